@@ -1,0 +1,113 @@
+"""Where arrays live, and how they move between libraries."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+
+import array_api_compat
+import numpy as np
+
+from .checks import check_choice
+from .interfaces import Array, Namespace
+
+BACKENDS = (None, "numpy", "cupy", "auto")
+_DLPACK_CPU = 1
+_HOST_CHUNK_BYTES = 2**24
+_GPU_CHUNKS_IN_MEMORY = 16
+
+
+class BackendError(RuntimeError):
+    """The backend that was asked for cannot run on this machine."""
+
+
+def namespace(array: Array) -> Namespace:
+    # NumPy needs no wrapper, and importing one would add 0.1 s to the first call.
+    return np if isinstance(array, np.ndarray | np.generic) else array_api_compat.array_namespace(array)
+
+
+def is_cupy(array: Array) -> bool:
+    return array_api_compat.is_cupy_array(array)
+
+
+def on_host(array: Array) -> bool:
+    return array.__dlpack_device__()[0] == _DLPACK_CPU
+
+
+@functools.cache
+def _probe_gpu() -> tuple[Namespace | None, str]:
+    try:
+        import cupy
+
+        cupy.cuda.runtime.getDeviceCount()  # The import alone succeeds without a driver.
+    except (ImportError, RuntimeError) as error:
+        return None, str(error).strip()
+    return cupy, ""
+
+
+def require_cupy() -> Namespace:
+    cupy, reason = _probe_gpu()
+    if cupy is None:
+        raise BackendError(
+            f'backend="cupy" needs CuPy and an NVIDIA GPU ({reason}). Install CuPy with '
+            '`pip install "cupy-cuda13x[ctk]"` (cupy-cuda12x for CUDA 12), '
+            'or pass backend="auto" to use the CPU where there is no GPU.'
+        )
+    return cupy
+
+
+def resolve_backend(backend: str | None) -> str | None:
+    """Settle "auto", and fail early if the GPU is asked for and missing."""
+    check_choice("backend", backend, BACKENDS)
+    if backend == "auto":
+        return "numpy" if _probe_gpu()[0] is None else "cupy"
+    if backend == "cupy":
+        require_cupy()
+    return backend
+
+
+def to_numpy(array: Array) -> Array:
+    if isinstance(array, np.ndarray | np.generic):
+        return array
+    return array.get() if is_cupy(array) else np.from_dlpack(array, device="cpu")
+
+
+def move_like(array: Array, template: Array) -> Array:
+    """`array` in the library of `template`, on its device."""
+    xp = namespace(template)
+    with working_on(template):
+        return xp.asarray(array if namespace(array) is xp else to_numpy(array), device=template.device)
+
+
+def stage(array: Array, backend: str | None) -> Array:
+    """The array that chunks are cut from: itself if `backend` can work in its library, else on the host."""
+    if backend is None:
+        return to_numpy(array) if array_api_compat.is_jax_array(array) else array  # JAX cannot fill buffers.
+    return array if backend == "cupy" and is_cupy(array) else to_numpy(array)
+
+
+def load(chunk: Array, backend: str | None) -> Array:
+    """A chunk of a staged array, where the work runs."""
+    if not isinstance(chunk, np.ndarray):
+        return chunk
+    if backend == "cupy":
+        return require_cupy().asarray(chunk, order="C")
+    return np.ascontiguousarray(chunk) if chunk.nbytes <= 2 * _HOST_CHUNK_BYTES else chunk
+
+
+def chunk_bytes(array: Array, backend: str | None) -> int:
+    """How much of `array` to work on at once."""
+    if backend == "cupy" or is_cupy(array):
+        return _gpu_memory(require_cupy().cuda.runtime.getDevice()) // _GPU_CHUNKS_IN_MEMORY
+    return _HOST_CHUNK_BYTES
+
+
+@functools.cache
+def _gpu_memory(device: int) -> int:
+    return require_cupy().cuda.Device(device).mem_info[1]
+
+
+@contextlib.contextmanager
+def working_on(array: Array) -> Iterator[None]:
+    """Make the array's GPU current, and let a failing problem overflow quietly: its status reports it."""
+    with array.device if is_cupy(array) else contextlib.nullcontext(), np.errstate(all="ignore"):
+        yield

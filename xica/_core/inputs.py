@@ -1,0 +1,70 @@
+"""From what a user passes to floating-point arrays that the algorithms can trust."""
+
+import array_api_compat
+import numpy as np
+
+from .backends import namespace, to_numpy
+from .interfaces import Array
+
+MAX_CHANNELS = 1024
+
+
+def as_floating(values: object, name: str) -> Array:
+    """An array in single or double precision, real or complex. It is a copy only where it has to be."""
+    if hasattr(values, "mask") and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries. Remove those samples or fill them in.")
+    is_foreign = array_api_compat.is_array_api_obj(values) and not array_api_compat.is_numpy_array(values)
+    try:
+        array: Array = values if is_foreign else np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: give every channel the same length.") from error
+    xp = namespace(array)
+    if not is_foreign and array.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must be an array of numbers, not {type(values).__name__} of {array.dtype}.")
+    if xp.isdtype(array.dtype, "complex floating"):
+        dtype = xp.complex64 if xp.finfo(array.dtype).bits <= 32 else xp.complex128
+    elif xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits <= 32:
+        dtype = xp.float32
+    else:
+        dtype = xp.float64
+    return xp.astype(array, dtype, copy=False)
+
+
+def as_signals(values: object, name: str = "X") -> Array:
+    """A floating-point array of shape (..., channels, samples) with something in it."""
+    array = as_floating(values, name)
+    if array.ndim < 2 or 0 in array.shape:
+        raise ValueError(
+            f"{name} must have shape (..., channels, samples) and not be empty, "
+            f"but its shape is {tuple(array.shape)}. Stack the channels as rows."
+        )
+    return array
+
+
+def check_separable(shape: tuple[int, ...]) -> None:
+    *_, n_channels, n_samples = shape
+    if n_samples <= n_channels:
+        raise ValueError(
+            f"X has {n_channels} channels and only {n_samples} samples, and separation needs more samples "
+            "than channels. The shape must be (..., channels, samples): if X is transposed, pass X.mT."
+        )
+    if n_channels > MAX_CHANNELS:
+        raise ValueError(f"X has {n_channels} channels and the limit is {MAX_CHANNELS}. Select fewer.")
+
+
+def check_finite(signals: Array, name: str = "X") -> None:
+    """Name the first NaN or infinity, if there is one."""
+    xp = namespace(signals)
+    finite = xp.isfinite(signals)
+    if not xp.all(finite):
+        index = tuple(int(i) for i in np.unravel_index(np.argmin(to_numpy(finite)), signals.shape))
+        *problem, channel, sample = index
+        raise ValueError(
+            f"{name} holds {'NaN' if xp.isnan(signals[index]) else 'an infinity'} at "
+            f"{f'problem {format_index(problem)}, ' if problem else ''}channel {channel}, sample {sample}. "
+            "Remove that sample or fill it in."
+        )
+
+
+def format_index(index: list[int]) -> str:
+    return str(index[0] if len(index) == 1 else tuple(index))

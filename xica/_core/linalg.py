@@ -1,0 +1,119 @@
+"""Linear algebra on stacks of small matrices.
+
+Nothing here branches on a value or raises. A singular matrix gives NaN in its own problem, where LAPACK
+would fail the whole stack, and the same code can be traced into a kernel.
+"""
+
+import functools
+from collections.abc import Callable
+
+from .interfaces import Array, DType, Namespace
+
+
+def adjoint(xp: Namespace, matrix: Array) -> Array:
+    return (xp.conj(matrix) if is_complex(xp, matrix) else matrix).mT
+
+
+def is_complex(xp: Namespace, array: Array) -> bool:
+    return array.dtype in (xp.complex64, xp.complex128)
+
+
+def double_dtype(xp: Namespace, array: Array) -> DType:
+    return xp.complex128 if is_complex(xp, array) else xp.float64
+
+
+def to_double(xp: Namespace, array: Array) -> Array:
+    return xp.astype(array, double_dtype(xp, array), copy=False)
+
+
+def power(xp: Namespace, array: Array) -> Array:
+    """The squared magnitude of each entry."""
+    return xp.real(array) ** 2 + xp.imag(array) ** 2 if is_complex(xp, array) else array**2
+
+
+def row_power(xp: Namespace, matrix: Array) -> Array:
+    return xp.sum(power(xp, matrix), axis=-1, keepdims=True)
+
+
+def total_power(xp: Namespace, matrix: Array) -> Array:
+    return xp.sum(power(xp, matrix), axis=(-2, -1), keepdims=True)
+
+
+def identity(xp: Namespace, matrix: Array) -> Array:
+    """One identity matrix with the row count, dtype and device of `matrix`."""
+    return xp.eye(matrix.shape[-2], dtype=matrix.dtype, device=matrix.device)
+
+
+def diagonal(xp: Namespace, matrix: Array) -> Array:
+    """The real part of the diagonal, as a column."""
+    return xp.real(xp.linalg.diagonal(matrix))[..., None]
+
+
+def tiny(xp: Namespace, array: Array) -> float:
+    """The smallest normal number: it turns 0/0 into 0 and changes nothing else."""
+    return float(xp.finfo(array.dtype).smallest_normal)
+
+
+def cholesky(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
+    """The lower triangular L with ``L L^H = matrix``, and its inverse."""
+    half = matrix.shape[-1] // 2
+    if half == 0:
+        root = xp.sqrt(xp.real(matrix))
+        return xp.astype(root, matrix.dtype), xp.astype(1 / root, matrix.dtype)
+    top, top_inverse = cholesky(xp, matrix[..., :half, :half])
+    corner = matrix[..., half:, :half] @ adjoint(xp, top_inverse)
+    bottom, bottom_inverse = cholesky(xp, matrix[..., half:, half:] - corner @ adjoint(xp, corner))
+    return (
+        _lower_triangle(xp, top, corner, bottom),
+        _lower_triangle(xp, top_inverse, -(bottom_inverse @ corner @ top_inverse), bottom_inverse),
+    )
+
+
+def _lower_triangle(xp: Namespace, top: Array, corner: Array, bottom: Array) -> Array:
+    rows = [xp.concat([top, xp.zeros_like(corner.mT)], axis=-1), xp.concat([corner, bottom], axis=-1)]
+    return xp.concat(rows, axis=-2)
+
+
+def log_determinant(xp: Namespace, triangle: Array) -> Array:
+    return xp.sum(xp.log(diagonal(xp, triangle)), axis=(-2, -1))
+
+
+def diagonalising_rotation(xp: Namespace, matrix: Array) -> Array:
+    """The smallest rotation R that makes ``R^H matrix R`` diagonal, for a Hermitian 2x2 matrix.
+
+    It keeps the order of the diagonal. No difference of eigenvalues is formed, so they may coincide.
+    """
+    half_gap = xp.real(matrix[..., 1:, 1:] - matrix[..., :1, :1]) / 2
+    coupling = matrix[..., :1, 1:]
+    reach = xp.abs(half_gap) + xp.sqrt(half_gap**2 + power(xp, coupling) + tiny(xp, matrix))
+    tangent = coupling / xp.where(half_gap < 0, -reach, reach)
+    one = xp.ones_like(tangent)
+    rows = [xp.concat([one, tangent], axis=-1), xp.concat([-adjoint(xp, tangent), one], axis=-1)]
+    return xp.concat(rows, axis=-2) / xp.sqrt(1 + power(xp, tangent))
+
+
+def sorting_matrix(xp: Namespace, keys: Array) -> Array:
+    """The permutation matrix P for which ``keys @ P`` ascends; `keys` is a row. Ties keep their order."""
+    index = xp.arange(keys.shape[-1], dtype=keys.dtype, device=keys.device)
+    behind = (keys < keys.mT) | ((keys == keys.mT) & (index < index[:, None]))
+    place = xp.sum(xp.astype(behind, keys.dtype), axis=-1, keepdims=True)
+    return xp.astype(place == index, keys.dtype)
+
+
+@functools.singledispatch
+def repeat(value: Array, function: Callable[[Array], Array], times: int) -> Array:
+    """Apply `function` that many times. In a kernel this stays a loop, where a `for` would unroll."""
+    for _ in range(times):
+        value = function(value)
+    return value
+
+
+def orthogonalise(xp: Namespace, matrix: Array) -> Array:
+    """``(M M^H)^(-1/2) M``, by Newton-Schulz steps, for condition numbers up to a million."""
+
+    def cubic(slope: float) -> Callable[[Array], Array]:
+        # Each singular value s becomes slope * s - c * s^3, with c chosen so that the peak is 1.
+        return lambda M: slope * M - (4 * slope**3 / 27) * (M @ adjoint(xp, M) @ M)
+
+    lifted = repeat(matrix / xp.sqrt(total_power(xp, matrix)), cubic(2.5), 14)
+    return repeat(lifted, cubic(1.5), 10)

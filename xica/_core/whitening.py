@@ -1,0 +1,120 @@
+"""Centring, rank and principal axes, per problem and in double precision."""
+
+import math
+from typing import NamedTuple
+
+from .backends import namespace
+from .interfaces import Array, DType, Kernels, Namespace
+from .linalg import adjoint, cholesky, diagonal, identity, power, tiny, to_double, total_power
+from .samples import average, covariance, sample_mean
+from .stacks import indices, merge, take
+
+# A covariance matrix in double precision shows directions down to this share of the power.
+_COVARIANCE_FLOOR = 1e-13
+_WORST_PLAIN_CONDITION = 1e8
+# Filters and re-referencing leave errors of this relative size even in double precision.
+_FINEST_RESOLUTION = 1e-10
+# Zero-mean data is taken for an offset about once in exp(this many) problems.
+_OFFSET_EVIDENCE = 20
+
+
+class Whitening(NamedTuple):
+    """``matrix @ (x - mean)`` is white in its first `rank` rows: the principal components, largest first."""
+
+    mean: Array
+    matrix: Array
+    inverse: Array
+    rank: Array
+
+
+class NotFiniteError(ValueError):
+    """Second moments are not finite. The caller knows the whole input, and can say where."""
+
+
+def whiten(kernels: Kernels, signals: Array, center: bool | None) -> Whitening:
+    """Whiten each problem. With ``center=None``, only a mean that is clearly not zero is removed."""
+    xp = namespace(signals)
+    _, n_channels, n_samples = signals.shape
+    evidence = n_channels + math.sqrt(2 * n_channels * _OFFSET_EVIDENCE) + _OFFSET_EVIDENCE
+    threshold = {True: -1.0, False: math.inf, None: evidence / n_samples}[center]
+    *fields, moments, is_plain = kernels.run(_whiten_plain, signals, signals[..., :1], threshold)
+    whitening = Whitening(*fields)
+    if xp.all(is_plain):
+        return whitening
+    if not xp.all(xp.isfinite(moments)):
+        raise NotFiniteError
+    if not xp.any(is_plain):
+        return _whiten_deficient(xp, signals, whitening.mean, moments)
+    plain, rest = indices(is_plain), indices(~is_plain)
+    repaired = _whiten_deficient(xp, *take([signals, whitening.mean, moments], rest))
+    return Whitening(*merge([(plain, take(whitening, plain)), (rest, repaired)]))
+
+
+def _whiten_plain(xp: Namespace, signals: Array, origin: Array, threshold: float) -> tuple[Array, ...]:
+    """Whitening from the covariance alone, the second moments, and whether that was accurate enough."""
+    mean, moments = _moments(xp, signals, to_double(xp, origin), threshold)
+    factor, matrix = cholesky(xp, moments)
+    variance = diagonal(xp, moments)
+    floor = variance / _WORST_PLAIN_CONDITION + (10 * _noise(xp, variance, mean, signals.dtype)) ** 2
+    is_plain = xp.sum(power(xp, matrix) * floor.mT, axis=(-2, -1), keepdims=True) < 1
+    # A NaN would make LAPACK fail the whole stack.
+    matrix, factor = (xp.where(is_plain, part, identity(xp, part)) for part in (matrix, factor))
+    is_kept = xp.ones_like(variance, dtype=xp.bool)
+    return *_principal_axes(xp, mean, matrix, factor, is_kept), moments, is_plain[..., 0, 0]
+
+
+def _moments(xp: Namespace, signals: Array, origin: Array, threshold: float) -> tuple[Array, Array]:
+    """The mean to remove, and the second moments about it."""
+    # Measured from one of its own samples, a constant channel has a variance of exactly zero.
+    mean = origin + average(signals, lambda x, o: sample_mean(xp, x - o), origin)
+    centred = average(signals, lambda x, m: covariance(xp, x - m), mean)
+    raw = centred + mean @ adjoint(xp, mean)
+    ridge = (_COVARIANCE_FLOOR * diagonal(xp, raw) + tiny(xp, raw)) * identity(xp, raw)
+    is_offset = total_power(xp, cholesky(xp, centred + ridge)[1] @ mean) > threshold
+    return xp.where(is_offset, mean, 0), xp.where(is_offset, centred, raw)
+
+
+def _noise(xp: Namespace, variance: Array, mean: Array, dtype: DType) -> Array:
+    """Per channel, the amplitude below which the input's precision cannot tell a source from rounding."""
+    precision = xp.finfo(dtype)
+    rounding = float(precision.eps) * math.sqrt(variance.shape[-2])
+    faintest = 1e-30 if precision.bits == 32 else 1e-140  # Its inverse, or its square, would leave the dtype.
+    resolution = max(10 * rounding, _FINEST_RESOLUTION)
+    return resolution * xp.sqrt(variance) + rounding / 3 * xp.abs(mean) + faintest
+
+
+def _whiten_deficient(xp: Namespace, signals: Array, mean: Array, moments: Array) -> Whitening:
+    """Whiten twice, which resolves what the squares in one covariance lose, and drop the rounding noise."""
+    variance = diagonal(xp, moments)
+    noise = _noise(xp, variance, mean, signals.dtype)
+    is_live = variance > noise**2
+    spread = xp.where(is_live, xp.sqrt(variance), 0.0)
+    gain = xp.where(is_live, 1 / spread, 0.0)
+
+    axes, powers = _singular_pairs(xp, gain * moments * gain.mT)
+    lengths = xp.sqrt(powers + _COVARIANCE_FLOOR)
+    rough = adjoint(xp, gain * axes / lengths)
+    residual = average(signals, lambda x, Q, m: covariance(xp, Q @ (x - m)), rough, mean)
+    fine_axes, fine_powers = _singular_pairs(xp, residual)
+    factor = (spread * axes * lengths) @ (fine_axes * xp.sqrt(fine_powers))
+
+    axes, over_noise = _singular_pairs(xp, factor / noise)
+    is_kept = over_noise > 1
+    matrix = adjoint(xp, xp.where(is_live & is_kept, axes / over_noise / noise, 0))
+    inverse = xp.where(is_live & is_kept, axes * over_noise * noise, 0)
+    return _principal_axes(xp, mean, matrix, inverse, is_kept.mT)
+
+
+def _singular_pairs(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
+    """The left singular vectors, and the singular values as a row."""
+    vectors, values, _ = xp.linalg.svd(matrix)
+    return vectors, values[..., None, :]
+
+
+def _principal_axes(xp: Namespace, mean: Array, matrix: Array, inverse: Array, is_kept: Array) -> Whitening:
+    """Rotate a whitening to the principal components. It stays white however rough the rotation is."""
+    unit = inverse / xp.sqrt(total_power(xp, inverse) + tiny(xp, inverse))
+    is_dropped = xp.where(is_kept, 0, identity(xp, matrix))
+    _, axes = xp.linalg.eigh(is_dropped - adjoint(xp, unit) @ unit)
+    rank = xp.sum(xp.astype(is_kept, xp.int64), axis=(-2, -1))
+    return Whitening(mean, adjoint(xp, axes) @ matrix, inverse @ axes, rank)

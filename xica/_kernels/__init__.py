@@ -1,0 +1,50 @@
+"""The ways to evaluate a formula, and the one place that picks among them."""
+
+import math
+
+import numpy as np
+
+from .._core.backends import is_cupy, namespace
+from .._core.checks import check_choice
+from .._core.interfaces import Array, Formula, Kernels
+from .reference import ReferenceKernels
+
+KERNELS = ("auto", "fused", "reference")
+MAX_FUSED_CHANNELS = 8
+# Plain NumPy solves anything smaller in about the time that loading the compiler takes.
+_FEWEST_FUSED_ENTRIES = 100_000
+
+
+def select_kernels(choice: str, signals: Array) -> Kernels:
+    """The kernels for one stack of signals. The choice depends on its library and shape alone."""
+    if choice != "reference" and signals.shape[-2] <= MAX_FUSED_CHANNELS:
+        if is_cupy(signals):
+            from .cuda import cuda_kernels
+
+            return cuda_kernels()
+        is_worthwhile = choice == "fused" or math.prod(signals.shape) >= _FEWEST_FUSED_ENTRIES
+        if isinstance(signals, np.ndarray) and is_worthwhile:
+            from .cpu import cpu_kernels
+
+            return cpu_kernels()
+    return ReferenceKernels(namespace(signals), signals)
+
+
+def resolve_kernels(choice: str, signals: Array, n_sources: int, user_functions: list[Formula]) -> str:
+    """Check a choice against a job. "auto" steps aside for a function that cannot be traced."""
+    check_choice("kernels", choice, KERNELS)
+    obstacle = None
+    if user_functions and choice != "reference":
+        from .tracing import tracing_error
+
+        if error := next(filter(None, map(tracing_error, user_functions)), None):
+            obstacle = f"a function of yours cannot be traced: {error}"
+    if choice != "fused":
+        return "reference" if obstacle else choice
+    if n_sources > MAX_FUSED_CHANNELS:
+        obstacle = f"they take at most {MAX_FUSED_CHANNELS} sources, not {n_sources}"
+    if not (isinstance(signals, np.ndarray) or is_cupy(signals)):
+        obstacle = "they take NumPy and CuPy arrays, so other arrays need a `backend`"
+    if obstacle:
+        raise ValueError(f'The fused kernels cannot run: {obstacle}. Use kernels="auto".')
+    return choice

@@ -1,0 +1,32 @@
+"""Fused kernels on the CPU: traced code as LLVM vector instructions, called from a Numba skeleton."""
+
+import functools
+
+import numpy as np
+
+from ..fused import FusedKernels
+from ..tracing import Trace
+from .executable import CpuExecutable
+from .native import vector_registers
+
+
+class CpuTarget:
+    xp = np
+
+    def __init__(self, register_bytes: int, n_registers: int) -> None:
+        self._register_bytes = register_bytes
+        self._most_sums = 3 * n_registers // 4
+
+    def variant(self, n_samples: int | None) -> int:
+        """The most lanes that a vector may have: no more than there are samples."""
+        most = self._register_bytes // 4
+        return most if n_samples is None else min(most, 1 << (n_samples.bit_length() - 1))
+
+    def compile(self, traced: Trace, variant: int) -> CpuExecutable:
+        lanes = min(variant, self._register_bytes // traced.layout.dtype.itemsize)
+        return CpuExecutable(traced, lanes, self._most_sums)
+
+
+@functools.cache
+def cpu_kernels() -> FusedKernels:
+    return FusedKernels(CpuTarget(*vector_registers()))

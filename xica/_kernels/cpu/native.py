@@ -1,0 +1,71 @@
+"""From LLVM IR to machine code for this processor, kept on disk between processes."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import platformdirs
+
+
+@functools.cache
+def _processor() -> tuple[str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def vector_registers() -> tuple[int, int]:
+    """Their size in bytes, and how many there are."""
+    features = _processor()[1].split(",")
+    if "+avx512f" in features:
+        return 64, 32
+    if "+avx" in features:
+        return 32, 16
+    return 16, 16 if "+sse2" in features else 32
+
+
+def _target_machine() -> Any:
+    name, features = _processor()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(name, features, opt=1, jit=True)
+
+
+class Library:
+    """Compiled functions, callable by address for as long as this object lives."""
+
+    def __init__(self, source: str) -> None:
+        empty = llvm.parse_assembly("", llvm.create_context())
+        self._engine = llvm.create_mcjit_compiler(empty, _target_machine())
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(source)))
+        self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        return self._engine.get_function_address(name)
+
+
+def _object_code(source: str) -> bytes:
+    key = hashlib.sha256(repr((llvm.llvm_version_info, _processor(), source)).encode())
+    path = Path(os.environ.get("XICA_CACHE_DIR") or platformdirs.user_cache_dir("xica")) / key.hexdigest()
+
+    def sealed(code: bytes) -> bytes:
+        # Running a damaged file would crash the process, so a checksum follows the code.
+        return code + hashlib.sha256(key.digest() + code).digest()
+
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if stored == sealed(code := stored[: -key.digest_size]):
+            return code
+    module = llvm.parse_assembly(source, llvm.create_context())
+    module.triple = llvm.get_process_triple()
+    code = _target_machine().emit_object(module)
+    with contextlib.suppress(OSError):  # Without a writable cache, each process compiles for itself.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
+        draft.write_bytes(sealed(code))
+        draft.replace(path)
+    return code

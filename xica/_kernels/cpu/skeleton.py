@@ -1,0 +1,167 @@
+"""The loops around the traced code: over problems, repeats, stages, segments and tiles.
+
+It knows no mathematics, so what Numba compiles here serves every formula.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+from ..._core.interfaces import Array
+from .threads import spread
+
+N_THREADS: int = numba.config.NUMBA_NUM_THREADS
+TILE_VECTORS = 20
+# A segment is summed in the working precision, and segments are added in double, on any thread count alike.
+SEGMENT_VECTORS = 16 * TILE_VECTORS
+
+STAGE = np.dtype([(name, np.int64) for name in ("first_call", "last_call", "times", "first_slot", "n_sums")])
+CALL = np.dtype([("address", np.int64), ("first_sum", np.int64)])
+UPDATE = -1
+"""The `n_sums` of a stage that reads no samples."""
+
+# Nothing here allocates, and counting references would cost as much as a short pass.
+_compiled = numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+
+
+class Job(NamedTuple):
+    """The geometry of one launch. Addresses and strides are in bytes."""
+
+    signals: int
+    signals_stride: int
+    out: int
+    out_stride: int
+    n_samples: int
+    lanes: int
+    group_size: int
+    times: int
+    is_gated: int
+    n_sums: int
+    n_staged: int
+
+
+def aligned_zeros(shape: tuple[int, int], dtype: Any) -> Array:
+    """Vectors are loaded from these as aligned."""
+    buffer = np.zeros(shape[0] * shape[1] + 16, dtype)
+    start = -buffer.ctypes.data % 64 // buffer.itemsize
+    return buffer[start : start + shape[0] * shape[1]].reshape(shape)
+
+
+def make_scratch(job: Job, dtype: Any) -> Array:
+    """One thread's room for the sums, a second copy to fold them into, and the tile."""
+    return aligned_zeros((2 * job.n_sums + job.n_staged * TILE_VECTORS, job.lanes), dtype).ravel()
+
+
+@intrinsic
+def _call(_: Any, address: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, __: Any, values: Any) -> None:
+        function = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [cgutils.intp_t] * len(arguments))
+        pointer = builder.inttoptr(values[0], function.as_pointer())
+        builder.call(pointer, cgutils.unpack_tuple(builder, values[1]))
+
+    return numba.void(address, arguments), generate
+
+
+@_compiled
+def _sum_segments(
+    job: Job, calls: Array, lane: int, problem: int, scratch: Array, totals: Array, first: int, last: int
+) -> None:
+    """Run a pass over some segments of one problem, whose column of the table starts at address `lane`."""
+    lanes, n_sums = job.lanes, totals.shape[1]
+    n_vectors, leftover = divmod(job.n_samples, lanes)
+    sums, vector_bytes = numba.int64(scratch.ctypes.data), lanes * scratch.itemsize
+    signals, out = job.signals + problem * job.signals_stride, job.out + problem * job.out_stride
+    tile, tile_vectors = sums + 2 * job.n_sums * vector_bytes, TILE_VECTORS if len(calls) > 1 else n_vectors
+    for segment in range(first, last):
+        vector, end = segment * SEGMENT_VECTORS, min((segment + 1) * SEGMENT_VECTORS, n_vectors)
+        # Leftover samples go first, as the last full vector. The next tile clears the lanes that overlap.
+        is_leftover, first_kept = leftover > 0 and end == n_vectors, lanes
+        while vector < end:
+            start = job.n_samples - lanes if is_leftover else vector * lanes
+            count = 1 if is_leftover else min(tile_vectors, end - vector)
+            for i in range(len(calls)):
+                own = sums + calls[i].first_sum * vector_bytes
+                _call(calls[i].address, (lane, signals, out, tile, own, job.n_samples, start, count, first_kept))
+            vector, first_kept = (vector, lanes - leftover) if is_leftover else (vector + count, 0)
+            is_leftover = False
+        wide, narrow, width = scratch, scratch[job.n_sums * lanes :], lanes
+        while width > 1:
+            width //= 2
+            for i in range(n_sums * width):
+                narrow[i] = wide[numba.uint64(2 * i)] + wide[numba.uint64(2 * i + 1)]
+            wide, narrow = narrow, wide
+        for i in range(n_sums):
+            totals[segment, i] = wide[i]
+
+
+def _sum_all_segments(job: Job, calls: Array, lane: int, problem: int, scratch: Array, totals: Array) -> None:
+    """Interpreted, this spreads one long problem over the threads. Compiled, it stays on its own thread."""
+
+    def work(queue: Iterator[slice]) -> None:
+        own = make_scratch(job, scratch.dtype)
+        for span in queue:
+            _sum_segments(job, calls, lane, problem, own, totals, span.start, span.stop)
+
+    spread(work, len(totals), N_THREADS)
+
+
+@overload(_sum_all_segments, jit_options={"_nrt": False})
+def _(job, calls, lane, problem, scratch, totals):  # type: ignore[no-untyped-def]
+    return lambda job, calls, lane, problem, scratch, totals: _sum_segments(
+        job, calls, lane, problem, scratch, totals, 0, len(totals)
+    )
+
+
+@_compiled
+def _store_means(totals: Array, n_samples: int, slots: Array, lane: int) -> None:
+    share = 1 / n_samples
+    for i in range(totals.shape[1]):
+        total = 0.0
+        for segment in range(len(totals)):
+            total += totals[segment, i]
+        slots[i, lane] = total * share
+
+
+@_compiled
+def _update(address: int, table: int, times: int) -> None:
+    for _ in range(times):
+        _call(address, (table, 0, 0, 0, 0, 0, 0, 0, 0))
+
+
+@_compiled
+def run_problems(
+    job: Job, stages: Array, calls: Array, rows: Array, first: int, last: int, table: Array, scratch: Array,
+    totals: Array,
+) -> None:  # fmt: skip
+    """Take a group of problems through all repeats while it is in cache, each problem in a lane of `table`."""
+    address = np.int64(table.ctypes.data)
+    for start in range(first, last, job.group_size):
+        size = min(job.group_size, last - start)
+        for lane in range(size):
+            for slot in range(rows.shape[1]):
+                table[slot, lane] = rows[start + lane, slot]
+        for _ in range(job.times):
+            n_open = 0
+            for lane in range(size):
+                n_open += not job.is_gated or table[0, lane] != 0
+            if n_open == 0:
+                break
+            for i in range(len(stages)):
+                stage = stages[i]
+                if stage["n_sums"] == UPDATE:
+                    _update(calls[stage["first_call"]]["address"], address, stage["times"])
+                    continue
+                own_calls = calls[stage["first_call"] : stage["last_call"]]
+                own_totals, slots = totals[:, : stage["n_sums"]], table[stage["first_slot"] :]
+                for lane in range(size):
+                    if not job.is_gated or table[0, lane] != 0:
+                        column = address + lane * table.itemsize
+                        _sum_all_segments(job, own_calls, column, start + lane, scratch, own_totals)
+                        _store_means(own_totals, job.n_samples, slots, lane)
+        for lane in range(size):
+            for slot in range(rows.shape[1]):
+                rows[start + lane, slot] = table[slot, lane]

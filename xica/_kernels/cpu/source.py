@@ -1,0 +1,182 @@
+"""Printing traced code as LLVM IR in which every value is a vector.
+
+In a pass the lanes are consecutive samples of one problem. In an update they are consecutive problems. The
+vectors are explicit, so speed does not hang on an auto-vectoriser and no optimiser has to run.
+"""
+
+import struct
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..tracing import Instruction, Layout
+
+# Every function has this signature, so that the skeleton can call any of them by address.
+_FUNCTION = """
+define void @{name}(ptr %table, ptr %signals, ptr %out, ptr %tile, ptr %sums,
+                    i64 %n_samples, i64 %first, i64 %count, i64 %first_kept_lane) nounwind {{
+entry:
+{body}
+ret void
+}}
+"""
+
+_LOOP = """
+{before}
+br label %loop
+loop:
+%step = phi i64 [0, %entry], [%next, %loop]
+{carried}
+%offset = mul i64 %step, {lanes}
+%sample = add i64 %first, %offset
+%column = getelementptr {vector}, ptr %tile, i64 %step
+{inside}
+%next = add i64 %step, 1
+%is_last = icmp eq i64 %next, %count
+br i1 %is_last, label %done, label %loop
+done:
+{after}
+"""
+
+# Fusing a multiply with an add is allowed. Assuming that there is no NaN is not.
+_ARITHMETIC = {
+    "add": "{r} = fadd contract nsz {vector} {0}, {1}",
+    "sub": "{r} = fsub contract nsz {vector} {0}, {1}",
+    "mul": "{r} = fmul contract nsz {vector} {0}, {1}",
+    "div": "{r} = fdiv {vector} {0}, {1}",
+    "neg": "{r} = fneg contract nsz {vector} {0}",
+    "sqrt": "{r} = call {vector} @llvm.sqrt({vector} {0})",
+    "abs": "{r} = call {vector} @llvm.fabs({vector} {0})",
+    "floor": "{r} = call {vector} @llvm.floor({vector} {0})",
+    "if_less": "{r}.test = fcmp olt {vector} {0}, {1}\n{r} = select {mask} {r}.test, {vector} {2}, {vector} {3}",
+    "if_equal": "{r}.test = fcmp oeq {vector} {0}, {1}\n{r} = select {mask} {r}.test, {vector} {2}, {vector} {3}",
+    # Adding 2^mantissa puts a whole number into the low bits, from where it shifts into the exponent field.
+    "two_to_the": """{r}.biased = fadd {vector} {0}, {shifter}
+{r}.bits = bitcast {vector} {r}.biased to {integers}
+{r}.field = shl {integers} {r}.bits, {mantissa}
+{r} = bitcast {integers} {r}.field to {vector}""",
+    "exponent": """{r}.bits = bitcast {vector} {0} to {integers}
+{r}.field = lshr {integers} {r}.bits, {mantissa}
+{r}.biased = uitofp {integers} {r}.field to {vector}
+{r} = fsub {vector} {r}.biased, {bias}""",
+    "load": "{r}.at = getelementptr {vector}, ptr %table, i64 {place}\n{r} = load {vector}, ptr {r}.at",
+    "store": "{r} = getelementptr {vector}, ptr %table, i64 {place}\nstore {vector} {0}, ptr {r}",
+    "unstage": "{r}.at = getelementptr {row}, ptr %column, i64 {place}\n{r} = load {vector}, ptr {r}.at",
+    "stage": "{r} = getelementptr {row}, ptr %column, i64 {place}\nstore {vector} {0}, ptr {r}",
+    "accumulate": "{r} = fadd reassoc contract nsz {vector} {r}.sum, {0}",
+}
+
+_PARAMETER = """{r}.at = getelementptr {vector}, ptr %table, i64 {place}
+{r}.scalar = load {real}, ptr {r}.at
+{r}.lane = insertelement {vector} poison, {real} {r}.scalar, i64 0
+{r} = shufflevector {vector} {r}.lane, {vector} poison, <{lanes} x i32> zeroinitializer"""
+
+_KEPT_LANES = """%bound.scalar = trunc i64 %first_kept_lane to i32
+%bound.lane = insertelement <{lanes} x i32> poison, i32 %bound.scalar, i64 0
+%bound = shufflevector <{lanes} x i32> %bound.lane, <{lanes} x i32> poison, <{lanes} x i32> zeroinitializer
+%is_kept = icmp sge {lane_numbers}, %bound"""
+
+_SUM_BEFORE = """{r}.at = getelementptr {vector}, ptr %sums, i64 {place}
+{r}.stored = load {vector}, ptr {r}.at
+{r}.start = select {mask} %is_kept, {vector} {r}.stored, {vector} zeroinitializer"""
+_SUM_CARRIED = "{r}.sum = phi {vector} [{r}.start, %entry], [{r}, %loop]"
+_SUM_AFTER = "store {vector} {r}, ptr {r}.at"
+
+_ROW_ADDRESS = """{r}.row = mul i64 %n_samples, {channel}
+{r}.index = add i64 {r}.row, %sample
+{r}.at = getelementptr [{parts} x {stored}], ptr {array}, i64 {r}.index"""
+
+_SAMPLE = """{r}.raw = load {interleaved}, ptr {r}.at, align 4
+{r}.part = shufflevector {interleaved} {r}.raw, {interleaved} poison, {picks}
+{r} = {widen} {stored_vector} {r}.part to {vector}"""
+
+_WRITE = """{r}.both = shufflevector {vector} {0}, {vector} {1}, {picks}
+{r} = {narrow} <{width} x {real}> {r}.both to {interleaved}
+store {interleaved} {r}, ptr {r}.at, align 4"""
+
+
+def _real_type(dtype: np.typing.DTypeLike) -> str:
+    return "float" if np.finfo(np.dtype(dtype)).bits == 32 else "double"
+
+
+def _picks(lanes: Iterable[int]) -> str:
+    entries = [f"i32 {lane}" for lane in lanes]
+    return f"<{len(entries)} x i32> <{', '.join(entries)}>"
+
+
+class Printer:
+    def __init__(self, layout: Layout, lanes: int, tile_vectors: int) -> None:
+        self._dtype, self._lanes = layout.dtype, lanes
+        self._parts = layout.signals.parts if layout.signals else 1
+        precision, real = np.finfo(layout.dtype), _real_type(layout.dtype)
+        stored = _real_type(layout.signals.dtype) if layout.signals else real
+        self._words = {
+            "lanes": lanes,
+            "lane_numbers": _picks(range(lanes)),
+            "real": real,
+            "vector": f"<{lanes} x {real}>",
+            "row": f"[{tile_vectors} x <{lanes} x {real}>]",
+            "mask": f"<{lanes} x i1>",
+            "integers": f"<{lanes} x i{precision.bits}>",
+            "mantissa": f"splat (i{precision.bits} {precision.nmant})",
+            "bias": self._constant(precision.maxexp - 1.0),
+            "shifter": self._constant(2.0**precision.nmant + precision.maxexp - 1),
+            "parts": self._parts,
+            "width": lanes * self._parts,
+            "stored": stored,
+            "stored_vector": f"<{lanes} x {stored}>",
+            "interleaved": f"<{lanes * self._parts} x {stored}>",
+            "widen": "bitcast" if stored == real else "fpext",
+            "narrow": "bitcast" if stored == real else "fptrunc",
+        }
+
+    def update(self, name: str, code: list[Instruction]) -> str:
+        return _FUNCTION.format(name=name, body="\n".join(self._lines(code)))
+
+    def loop(self, name: str, code: list[Instruction]) -> str:
+        """A function that runs `code` on `count` vectors of samples.
+
+        Its sums go on from memory, with the lanes before `first_kept_lane` cleared.
+        """
+
+        def for_each(op: str, template: str) -> str:
+            lines = ((i, line) for i, line in enumerate(code) if line.op == op)
+            return "\n".join(template.format(r=f"%v{i}", place=line.place, **self._words) for i, line in lines)
+
+        before = [
+            _KEPT_LANES.format(**self._words),
+            for_each("parameter", _PARAMETER),
+            for_each("accumulate", _SUM_BEFORE),
+        ]
+        body = _LOOP.format(
+            before="\n".join(before),
+            carried=for_each("accumulate", _SUM_CARRIED),
+            inside="\n".join(self._lines(code)),
+            after=for_each("accumulate", _SUM_AFTER),
+            **self._words,
+        )
+        return _FUNCTION.format(name=name, body=body)
+
+    def _lines(self, code: list[Instruction]) -> Iterator[str]:
+        written: list[str] = []
+        for i, (op, args, place) in enumerate(code):
+            operands = [f"%v{arg}" if isinstance(arg, int) else self._constant(arg) for arg in args]
+            if op in _ARITHMETIC:
+                yield _ARITHMETIC[op].format(*operands, r=f"%v{i}", place=place, **self._words)
+            elif op == "sample":
+                picks = range(place % self._parts, self._lanes * self._parts, self._parts)
+                yield self._access(_SAMPLE, "%signals", i, place, picks)
+            elif op == "write" and len(written := written + operands) == self._parts:
+                pairs = (part * self._lanes + lane for lane in range(self._lanes) for part in range(self._parts))
+                yield self._access(_WRITE, "%out", i, place, pairs, written[0], written[-1])
+                written = []
+
+    def _access(self, template: str, array: str, i: int, place: int, picks: Iterable[int], *values: str) -> str:
+        return f"{_ROW_ADDRESS}\n{template}".format(
+            *values, r=f"%v{i}", array=array, channel=place // self._parts, picks=_picks(picks), **self._words
+        )
+
+    def _constant(self, value: float) -> str:
+        with np.errstate(over="ignore"):
+            bits = struct.pack(">d", self._dtype.type(value))
+        return f"splat ({_real_type(self._dtype)} 0x{bits.hex()})"

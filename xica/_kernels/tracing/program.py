@@ -1,0 +1,93 @@
+"""What the code generators are given: a table of slots per problem, and stages that work on it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Spec(NamedTuple):
+    """The shape and dtype of one problem's array."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def is_complex(self) -> bool:
+        return self.dtype.kind == "c"
+
+    @property
+    def parts(self) -> int:
+        return 2 if self.is_complex else 1
+
+    @property
+    def n_slots(self) -> int:
+        return math.prod(self.shape) * self.parts
+
+
+class Field(NamedTuple):
+    spec: Spec
+    first_slot: int
+
+
+class Layout(NamedTuple):
+    dtype: np.dtype[Any]
+    """The real dtype of the table and of all arithmetic."""
+    signals: Spec | None
+    inputs: list[Field]
+    outputs: list[Field]
+    n_public_slots: int
+    """Inputs and outputs come first in the table. The slots after them are scratch."""
+    is_gated: bool
+    """Whether a problem with 0 in its first slot is left out of the passes."""
+
+
+class Instruction(NamedTuple):
+    """One line of code. Its result is named by its position in the list.
+
+    Arithmetic is named as in `graph`. The other operations move values to or from `place`:
+
+    - load, store: a slot of the table
+    - parameter: a slot of the table that a pass reads
+    - sample, write: a real component of the signals in, or of the signals out
+    - stage, unstage: a row of the buffer between the loops of a pass
+    - accumulate: a sum of the loop
+    """
+
+    op: str
+    args: tuple[int | float, ...] = ()
+    """Positions of earlier instructions (int) and constants (float)."""
+    place: int = 0
+
+
+class Update(NamedTuple):
+    """Work on the table alone, run `times` in a row."""
+
+    code: list[Instruction]
+    times: int = 1
+
+
+class Pass(NamedTuple):
+    """One reading of the samples, which leaves means in consecutive slots.
+
+    Sums that do not fit the registers are split among several `loops`. `shared` then computes what they have
+    in common, a tile of samples at a time.
+    """
+
+    shared: list[Instruction]
+    loops: list[list[Instruction]]
+    first_slot: int
+
+    @property
+    def n_staged(self) -> int:
+        return sum(line.op == "stage" for line in self.shared)
+
+    @property
+    def loop_sizes(self) -> list[int]:
+        return [sum(line.op == "accumulate" for line in loop) for loop in self.loops]
+
+
+class Program(NamedTuple):
+    layout: Layout
+    stages: list[Update | Pass]
+    n_slots: int

@@ -1,0 +1,123 @@
+"""Cutting a trace into stages of straight-line code."""
+
+import collections
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+
+from .graph import BARRIERS, Node, Scalar, walk
+from .program import Instruction, Pass, Program, Update
+from .tracer import Trace
+
+
+def schedule(traced: Trace, most_sums: int) -> Program:
+    """All means that do not depend on each other share a pass; a loop keeps `most_sums` in registers."""
+    planner = _Planner(traced, most_sums)
+    nodes = walk([*(value for _, value in traced.stores), *traced.writes])
+    barriers = sorted((node for node in nodes if node.op in BARRIERS), key=lambda node: node.depth)
+    for _, level in itertools.groupby(barriers, key=lambda node: node.depth):
+        ready = list(level)
+        planner.add_pass([node for node in ready if node.op == "mean"], [])
+        for loop in (node for node in ready if node.op == "loop"):
+            planner.add_loop(loop, [node for node in nodes if node.op == "result" and node.args[0] is loop])
+    planner.add_pass([], traced.writes)
+    planner.add_update(traced.stores)
+    return Program(traced.layout, planner.stages, planner.n_slots + planner.n_slots % 2)
+
+
+class _Planner:
+    def __init__(self, traced: Trace, most_sums: int) -> None:
+        self.stages: list[Update | Pass] = []
+        self.n_slots = traced.layout.n_public_slots
+        self._slots = dict(traced.inputs)
+        self._most_sums = most_sums
+
+    def _allocate(self, nodes: Sequence[Node]) -> dict[Node, int]:
+        self.n_slots += len(nodes)
+        return dict(zip(nodes, itertools.count(self.n_slots - len(nodes))))
+
+    def add_update(self, stores: Sequence[tuple[int, Scalar]], times: int = 1) -> None:
+        if stores:
+            reads = {node: Instruction("load", place=slot) for node, slot in self._slots.items()}
+            self.stages.append(Update(_code(reads, "store", stores), times))
+
+    def add_loop(self, loop: Node, results: list[Node]) -> None:
+        times, *carried = loop.tag
+        slots = self._allocate(carried)
+        self.add_update(list(zip(slots.values(), loop.args[: len(carried)], strict=True)))
+        self._slots |= slots
+        self.add_update(list(zip(slots.values(), loop.args[len(carried) :], strict=True)), times)
+        self._slots |= {result: slots[result.tag] for result in results}
+
+    def add_pass(self, means: list[Node], writes: list[Scalar]) -> None:
+        if not means and not writes:
+            return
+        groups = _group(means, self._most_sums)
+        terms = [[mean.args[0] for mean in group] for group in groups]
+        reads = self._store_parameters([*itertools.chain(*terms), *writes])
+        staged = _shared(terms, reads)
+        shared = _code(reads, "stage", enumerate(staged))
+        reads |= {node: Instruction("unstage", place=row) for row, node in enumerate(staged)}
+        loops = [_code(reads, "accumulate", enumerate(group)) for group in terms]
+        if writes:
+            loops.append(_code(reads, "write", enumerate(writes)))
+        self.stages.append(Pass(shared, loops, self.n_slots))
+        self._slots |= self._allocate(list(itertools.chain(*groups)))
+
+    def _store_parameters(self, terms: list[Scalar]) -> dict[Node, Instruction]:
+        """Have an update compute what is the same for all samples, and say how the pass reads it."""
+        operands = [arg for node in walk(terms, self._slots) if node.per_sample for arg in node.args]
+        parameters = dict.fromkeys(x for x in (*operands, *terms) if isinstance(x, Node) and not x.per_sample)
+        missing = self._allocate([node for node in parameters if node not in self._slots])
+        self.add_update([(slot, node) for node, slot in missing.items()])
+        self._slots |= missing
+        return {node: Instruction("parameter", place=self._slots[node]) for node in parameters}
+
+
+def _group(means: list[Node], most: int) -> list[list[Node]]:
+    """Split means into groups of about equal size. Those with a common last factor stay together."""
+
+    def last_factor(mean: Node) -> int:
+        term = mean.args[0]
+        return max((arg.number for arg in term.args if isinstance(arg, Node)), default=term.number)
+
+    groups: list[list[Node]] = []
+    for _, together in itertools.groupby(sorted(means, key=last_factor), key=last_factor):
+        cluster = list(together)
+        even_size = len(means) / -(-len(means) // most)
+        if not groups or len(groups[-1]) >= even_size or len(groups[-1]) + len(cluster) > most:
+            groups.append([])
+        groups[-1] += cluster
+    return groups
+
+
+def _shared(groups: list[list[Node]], parameters: Mapping[Node, Instruction]) -> list[Node]:
+    """The last per-sample values that more than one group of terms needs."""
+    needs = [[node for node in walk(terms, parameters) if node.per_sample] for terms in groups]
+    users = collections.Counter(itertools.chain(*needs))
+    operands = [arg for node, count in users.items() if count == 1 for arg in node.args]
+    common = {node for node in itertools.chain(operands, *groups) if users[node] > 1}
+    return sorted(common, key=lambda node: node.number)
+
+
+def _code(
+    reads: Mapping[Node, Instruction], op: str, results: Iterable[tuple[int, Scalar]]
+) -> list[Instruction]:
+    """Compute each result from `reads` and hand it to `op` with its place."""
+    code: list[Instruction] = []
+    deferred = []
+    lines: dict[Node, int] = {}
+    known = set(reads)
+    for place, result in results:
+        for node in walk([result], known):
+            if node not in lines:
+                known.add(node)
+                lines[node] = len(code)
+                code.append(reads.get(node) or _instruction(node, lines))
+        line = Instruction(op, (lines.get(result, result),), place)
+        # A store may replace a value that a later line still has to load.
+        (deferred if op == "store" else code).append(line)
+    return code + deferred
+
+
+def _instruction(node: Node, lines: Mapping[Node, int]) -> Instruction:
+    return Instruction(node.op, tuple(lines.get(arg, arg) for arg in node.args), node.tag or 0)

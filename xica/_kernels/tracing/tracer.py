@@ -1,0 +1,89 @@
+"""Running a formula on symbols."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.interfaces import Formula
+from ..._core.linalg import repeat
+from ..._core.samples import average
+from . import graph, namespace
+from .graph import Graph, Node, Scalar
+from .program import Field, Layout, Spec
+from .symbolic import Symbolic, lift
+
+
+class Trace(NamedTuple):
+    layout: Layout
+    inputs: dict[Node, int]
+    """The slot of each input."""
+    stores: list[tuple[int, Scalar]]
+    """The results for the table, with their slots."""
+    writes: list[Scalar]
+    """The results for each sample."""
+
+
+def trace(formula: Formula, signals: Spec | None, values: tuple[Spec, ...], feeds_back: bool) -> Trace:
+    """Record a formula that returns a tuple of per-problem arrays, or one array of signals.
+
+    With `feeds_back`, the results take the slots of the first values.
+    """
+    recording = Graph()
+    inputs, n_slots = _fields(values, 0)
+    arguments = [_symbols(recording, "input", field.spec, field.first_slot) for field in inputs]
+    result = formula(namespace, signals and _symbols(recording, "sample", signals, 0), *arguments)
+    results, writes = ((), result.scalars()) if isinstance(result, Symbolic) else (result, [])
+    if feeds_back:
+        outputs = inputs[: len(results)]
+    else:
+        outputs, n_slots = _fields((array.spec for array in results), n_slots)
+    stores = [
+        store
+        for field, array in zip(outputs, results, strict=True)
+        for store in enumerate(array.scalars(), field.first_slot)
+    ]
+    dtypes = [spec.dtype for spec in (signals, *values) if spec]
+    is_double = recording.is_double or any(dtype in (np.float64, np.complex128) for dtype in dtypes)
+    layout = Layout(np.dtype("f8" if is_double else "f4"), signals, inputs, outputs, n_slots, feeds_back)
+    return Trace(layout, {node: node.tag for array in arguments for node in array.scalars()}, stores, writes)
+
+
+def tracing_error(function: Formula) -> str | None:
+    """Why ``function(xp, real_array)`` cannot be traced, if it cannot."""
+    try:
+        function(namespace, _symbols(Graph(), "sample", Spec((1, 1), np.dtype("f4")), 0))
+    except (AttributeError, TypeError) as error:
+        return str(error).replace(f"module '{namespace.__name__}'", "xp")
+    return None
+
+
+def _fields(specs: Iterable[Spec], slot: int) -> tuple[list[Field], int]:
+    fields = []
+    for spec in specs:
+        fields.append(Field(spec, slot))
+        slot += spec.n_slots + spec.n_slots % 2  # The table is also viewed as complex.
+    return fields, slot
+
+
+def _symbols(recording: Graph, op: str, spec: Spec, first: int) -> Symbolic:
+    return Symbolic.from_scalars([recording.node(op, tag=first + i) for i in range(spec.n_slots)], spec)
+
+
+@average.register(Symbolic)
+def _average(signals: Symbolic, statistic: Callable[..., Symbolic], *values: Symbolic) -> Symbolic:
+    return statistic(signals, *values).on_planes(functools.partial(lift, graph.mean))
+
+
+@repeat.register(Symbolic)
+def _repeat(value: Symbolic, function: Callable[[Symbolic], Symbolic], times: int) -> Symbolic:
+    start = value.scalars()
+    recording = next((scalar.graph for scalar in start if isinstance(scalar, Node)), None)
+    if recording is None:
+        return repeat.dispatch(object)(value, function, times)
+    carried = [recording.node("carried", tag=object()) for _ in start]
+    following = function(Symbolic.from_scalars(carried, value.spec)).scalars()
+    loop = recording.node("loop", *itertools.chain(start, following), tag=(times, *carried))
+    return Symbolic.from_scalars([recording.node("result", loop, tag=node) for node in carried], value.spec)

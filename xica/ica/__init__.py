@@ -1,0 +1,8 @@
+"""Independent component analysis on stacks of problems."""
+
+from .api import auxica, fastica, natural_gradient
+from .contrasts import Contrast
+from .report import ConvergenceWarning, RankWarning
+from .result import ICAResult
+
+__all__ = ["Contrast", "ConvergenceWarning", "ICAResult", "RankWarning", "auxica", "fastica", "natural_gradient"]

@@ -1,0 +1,213 @@
+"""The public functions: documentation and checks."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from .._core.backends import namespace, resolve_backend, stage
+from .._core.checks import check_choice, check_count, check_positive
+from .._core.inputs import as_signals, check_separable
+from .._core.interfaces import Array
+from .._core.linalg import is_complex
+from .._core.loop import MAX_ITER
+from .._kernels import resolve_kernels
+from .batch import solve_batch
+from .contrasts import Contrast, resolve_contrast
+from .report import warn_about
+from .result import ICAResult
+from .solver import Rule, Solver
+from .start import initial_demixing
+
+Method: TypeAlias = Literal["auto", "auxica1", "auxica2", "iss"]
+Backend: TypeAlias = Literal["numpy", "cupy", "auto"] | None
+KernelChoice: TypeAlias = Literal["auto", "fused", "reference"]
+Centring: TypeAlias = bool | Literal["auto"]
+
+METHODS = ("auto", "auxica1", "auxica2", "iss")
+_DEFAULT_TOL = {32: 1e-4, 64: 1e-6}
+
+
+def auxica(
+    X: Array,
+    n_components: int | None = None,
+    *,
+    method: Method = "auto",
+    contrast: str | Contrast = "auto",
+    center: Centring = "auto",
+    whiten: bool = True,
+    init: ICAResult | Array | None = None,
+    max_iter: int = 1000,
+    tol: float | None = None,
+    history: bool = False,
+    backend: Backend = None,
+    kernels: KernelChoice = "auto",
+) -> ICAResult:
+    """Independent component analysis by auxiliary functions (Ono, Miyabe and Sagayama).
+
+    Minimises ``J(W) = sum_k E[G(|y_k|)] - log|det W|`` over ``y = W x``, with no step size and no
+    orthogonality constraint. J never rises.
+
+    Parameters
+    ----------
+    X : (..., channels, samples)
+        Real or complex. Leading axes are independent problems. It is never modified.
+    n_components
+        Separate only this many principal components. By default, as many as the data's rank.
+    method
+        "auxica1" and "auxica2" are the paper's rules, one row or one pair of rows at a time. "iss" is
+        iterative source steering. "auto" takes the fastest for the shape.
+    contrast
+        G: "logcosh", "laplace" or a `Contrast`. "auto" is "logcosh".
+    center
+        Whether to subtract each channel's mean. "auto" centres real data, and complex data only where its
+        mean is clearly not zero.
+    whiten
+        Start from the principal components. With False, start from the channels as they are.
+    init
+        Start from an earlier result, or from a (..., sources, channels) matrix, and keep its order.
+    max_iter
+        The most sweeps over all sources.
+    tol
+        A problem stops when every entry of its relative gradient is smaller. The default is 1e-4 in single
+        precision and 1e-6 in double. With 0, exactly `max_iter` iterations run.
+    history
+        Record the objective after each iteration. This costs a further pass each time.
+    backend
+        Where the work runs: None where X lives, "numpy", "cupy", or "auto" for the GPU if one is usable.
+        Results come back as the kind of array that went in.
+    kernels
+        "fused" compiles the formulas, for up to 8 sources; "reference" runs them as plain array code.
+        "auto" is "fused" unless the problem is too small to be worth loading a compiler.
+
+    Returns
+    -------
+    ICAResult
+
+    Warns
+    -----
+    ConvergenceWarning, RankWarning
+        `ICAResult.status` says which problems are concerned.
+
+    Examples
+    --------
+    >>> import xica
+    >>> trial = xica.datasets.mixture("sparse", n_sources=3, n_samples=1000, seed=0)
+    >>> xica.auxica(trial.signals).sources.shape
+    (3, 1000)
+    """
+    check_choice("method", method, METHODS)
+    return _separate(
+        X, n_components, method, (), contrast, center, whiten, init, max_iter, tol, history, backend, kernels
+    )
+
+
+def fastica(
+    X: Array,
+    n_components: int | None = None,
+    *,
+    contrast: str | Contrast = "auto",
+    center: Centring = "auto",
+    whiten: bool = True,
+    init: ICAResult | Array | None = None,
+    max_iter: int = 1000,
+    tol: float | None = None,
+    history: bool = False,
+    backend: Backend = None,
+    kernels: KernelChoice = "auto",
+) -> ICAResult:
+    """Symmetric FastICA, real or complex. The options and the result are those of `auxica`.
+
+    The sources are exactly uncorrelated, so any start is first made orthogonal on the whitened data, and
+    `tol` bounds the gradient among such matrices.
+    """
+    return _separate(
+        X, n_components, "fastica", (), contrast, center, whiten, init, max_iter, tol, history, backend, kernels
+    )
+
+
+def natural_gradient(
+    X: Array,
+    n_components: int | None = None,
+    *,
+    step_size: float = 0.1,
+    contrast: str | Contrast = "auto",
+    center: Centring = "auto",
+    whiten: bool = True,
+    init: ICAResult | Array | None = None,
+    max_iter: int = 5000,
+    tol: float | None = None,
+    history: bool = False,
+    backend: Backend = None,
+    kernels: KernelChoice = "auto",
+) -> ICAResult:
+    """The natural gradient, ``W += step_size * (I - E[phi(r) y y^H]) W``.
+
+    The other options and the result are those of `auxica`. Large steps oscillate or diverge on heavy tails.
+    """
+    step = (check_positive("step_size", step_size),)
+    return _separate(
+        X, n_components, "natural_gradient", step, contrast, center, whiten, init, max_iter, tol, history,
+        backend, kernels,
+    )  # fmt: skip
+
+
+def _separate(
+    X: Array,
+    n_components: int | None,
+    method: str,
+    parameters: tuple[float, ...],
+    contrast: str | Contrast,
+    center: Centring,
+    whiten: bool,
+    init: ICAResult | Array | None,
+    max_iter: int,
+    tol: float | None,
+    history: bool,
+    backend: str | None,
+    kernels: str,
+) -> ICAResult:
+    check_choice("center", center, ("auto", True, False))
+    check_choice("whiten", whiten, (True, False))
+    check_choice("history", history, (True, False))
+    backend = resolve_backend(backend)
+    given = as_signals(X)
+    check_separable(given.shape)
+    X = stage(given, backend)
+    xp = namespace(X)
+    start = None if init is None else initial_demixing(init, X)
+    n_sources = _count_sources(n_components, X.shape[-2], start)
+    if start is None and not whiten:
+        if n_sources < X.shape[-2]:
+            raise ValueError("With whiten=False, fewer components than channels need an init to start from.")
+        start = np.eye(n_sources)[None]
+    solver = Solver(
+        n_sources=n_sources,
+        rule=Rule(_fastest_rule(n_sources) if method == "auto" else method, resolve_contrast(contrast)),
+        parameters=parameters,
+        center=bool(center) if center != "auto" else None if is_complex(xp, X) else True,
+        keep_order=init is not None,
+        tol=check_positive("tol", _DEFAULT_TOL[xp.finfo(X.dtype).bits] if tol is None else tol, or_zero=True),
+        max_iter=check_count("max_iter", max_iter, 0, MAX_ITER),
+        history=history,
+        kernels=resolve_kernels(kernels, X, n_sources, contrast.functions if isinstance(contrast, Contrast) else []),
+    )
+    result = solve_batch(solver, X, start, backend, template=given)
+    warn_about(result, n_sources, solver.tol, solver.max_iter)
+    return result
+
+
+def _fastest_rule(n_sources: int) -> str:
+    return "auxica2" if n_sources == 2 else "auxica1"
+
+
+def _count_sources(n_components: int | None, n_channels: int, start: Array | None) -> int:
+    if n_components is None:
+        return n_channels if start is None else start.shape[-2]
+    if check_count("n_components", n_components, 1) > n_channels:
+        raise ValueError(
+            f"n_components={n_components} is more than the {n_channels} channels of X, "
+            "and there can be at most one source for each channel."
+        )
+    if start is not None and start.shape[-2] != n_components:
+        raise ValueError(f"init has {start.shape[-2]} sources and n_components is {n_components}. Omit one.")
+    return int(n_components)

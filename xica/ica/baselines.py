@@ -1,0 +1,30 @@
+"""The two methods that the paper compares itself with."""
+
+from .._core.interfaces import Array, Namespace
+from .._core.linalg import adjoint, diagonal, identity, is_complex, orthogonalise
+from .._core.samples import average, correlation, sample_mean
+from .contrasts import Contrast, amplitude
+from .rules import relative_gradient
+
+
+def natural_gradient(
+    xp: Namespace, Z: Array, W: Array, contrast: Contrast, step_size: float
+) -> tuple[Array, Array]:
+    gradient = relative_gradient(xp, Z, W, contrast)
+    return W - step_size * (gradient @ W), gradient
+
+
+def fastica(xp: Namespace, Z: Array, W: Array, contrast: Contrast) -> tuple[Array, Array]:
+    """The symmetric fixed-point step from an orthogonal W, and the gradient among orthogonal matrices."""
+
+    def statistic(z: Array, W: Array) -> Array:
+        y = W @ z
+        r = amplitude(xp, y)
+        weight, curvature = contrast.weight(xp, r), contrast.second_derivative(xp, r)
+        slope = (weight + curvature) / 2 if is_complex(xp, y) else curvature
+        return correlation(xp, weight * y, y) - sample_mean(xp, slope) * identity(xp, W)
+
+    update = average(Z, statistic, W)
+    # FastICA seeks a maximum of the contrast for some sources and a minimum for others.
+    signed = xp.where(diagonal(xp, update) < 0, -update, update)
+    return orthogonalise(xp, signed @ W), (signed - adjoint(xp, signed)) / 2

@@ -1,0 +1,54 @@
+"""From a solution on whitened data to components in the input's coordinates."""
+
+from typing import NamedTuple
+
+from .._core.interfaces import Array, Namespace
+from .._core.linalg import adjoint, cholesky, identity, log_determinant, power, row_power, sorting_matrix, tiny
+from .._core.samples import average, sample_mean
+from .contrasts import Contrast, amplitude
+
+_RIDGE = 1e-15  # Keeps the inverse finite when a diverging problem's rows have merged.
+_TIE_BREAK = 1e-4
+
+
+class Components(NamedTuple):
+    demixing: Array
+    mixing: Array
+    scale: Array
+    objective: Array
+
+
+def mean_contrast(xp: Namespace, Z: Array, W: Array, *, contrast: Contrast) -> tuple[Array]:
+    """``E[G(r_k)]`` for each source."""
+    return (average(Z, lambda z, W: sample_mean(xp, contrast.value(xp, amplitude(xp, W @ z))), W),)
+
+
+def describe(
+    xp: Namespace, _: None, W: Array, cost: Array, whitener: Array, colourer: Array, *, keep_order: bool
+) -> Components:
+    """Rows of unit power, in an order and with a phase that the data fixes; and the objective at W."""
+    W = xp.astype(W, whitener.dtype)
+    scale = xp.sqrt(row_power(xp, W))
+    unit = W / scale
+    root, root_inverse = cholesky(xp, unit @ adjoint(xp, unit) + _RIDGE * identity(xp, unit))
+    mixing = colourer @ (adjoint(xp, root_inverse @ unit) @ root_inverse)
+    log_volume = log_determinant(xp, cholesky(xp, adjoint(xp, colourer) @ colourer)[0])
+    objective = xp.sum(cost - xp.log(scale), axis=(-2, -1)) - log_determinant(xp, root) + log_volume
+
+    # Shares of each channel's power do not depend on the channels' units.
+    share = power(xp, mixing) / (row_power(xp, mixing) + tiny(xp, mixing))
+    phase = _phase_at_largest_share(xp, mixing, share)
+    demixing, mixing = (phase.mT * unit) @ whitener, mixing * adjoint(xp, phase).mT
+    if not keep_order:
+        order = sorting_matrix(xp, -xp.sum(share, axis=-2, keepdims=True))
+        demixing, mixing, scale = order.mT @ demixing, mixing @ order, order.mT @ scale
+    return Components(demixing, mixing, scale[..., 0], objective)
+
+
+def _phase_at_largest_share(xp: Namespace, mixing: Array, share: Array) -> Array:
+    # Copies of a channel tie up to rounding, so earlier channels get a small lead.
+    channel = xp.arange(share.shape[-2], dtype=share.dtype, device=share.device)
+    share = share * (1 - _TIE_BREAK * channel[:, None])
+    is_largest = share == xp.max(share, axis=-2, keepdims=True)
+    entry = xp.sum(xp.where(is_largest, mixing, 0), axis=-2, keepdims=True)
+    return entry / xp.abs(entry)

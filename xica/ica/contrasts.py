@@ -1,0 +1,108 @@
+"""Source models: the cost G(r) of an amplitude r, and the weight that bounds it by a quadratic."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from .._core.checks import check_choice
+from .._core.interfaces import Array, Namespace
+
+AmplitudeFunction: TypeAlias = Callable[[Namespace, Array], Array]
+
+# Amplitudes are those of whitened data, so these do not depend on the input's scale.
+_SMALLEST_AMPLITUDE = 1e-12
+_LAPLACE_KNEE = 1e-3
+
+
+@dataclasses.dataclass(frozen=True)
+class Contrast:
+    """A source model of your own. Its functions are compiled into the fused kernels like the built-in ones.
+
+    Each takes an array namespace ``xp`` and an array of amplitudes ``r > 0``, and works entry by entry.
+
+    Parameters
+    ----------
+    value
+        G(r): minus the logarithm of the source's density, up to a constant.
+    weight
+        G'(r) / r. It must be positive and must not rise with r.
+    curvature
+        G''(r), which only FastICA uses. By default it is derived from `weight`.
+
+    Examples
+    --------
+    >>> smooth_laplace = Contrast(
+    ...     value=lambda xp, r: xp.sqrt(r**2 + 0.1),
+    ...     weight=lambda xp, r: 1 / xp.sqrt(r**2 + 0.1),
+    ... )
+    """
+
+    value: AmplitudeFunction
+    weight: AmplitudeFunction
+    curvature: AmplitudeFunction | None = None
+    # Kernels are cached by contrast, and a function's constants can change while its identity stays.
+    _fingerprint: bytes = dataclasses.field(default=b"", repr=False, kw_only=True)
+
+    @property
+    def functions(self) -> list[AmplitudeFunction]:
+        return [self.value, self.weight, *filter(None, [self.curvature])]
+
+    def second_derivative(self, xp: Namespace, r: Array) -> Array:
+        if self.curvature:
+            return self.curvature(xp, r)
+        up, down = 1.01, 0.99
+        return (up * self.weight(xp, up * r) - down * self.weight(xp, down * r)) / (up - down)
+
+
+def amplitude(xp: Namespace, sources: Array) -> Array:
+    r = xp.abs(sources)
+    return xp.where(r < _SMALLEST_AMPLITUDE, _SMALLEST_AMPLITUDE, r)
+
+
+LOGCOSH = Contrast(
+    value=lambda xp, r: r + xp.log1p(xp.exp(-2 * r)) - math.log(2),
+    weight=lambda xp, r: xp.tanh(r) / r,
+    curvature=lambda xp, r: 1 - xp.tanh(r) ** 2,
+)
+
+LAPLACE = Contrast(
+    value=lambda xp, r: xp.where(r < _LAPLACE_KNEE, (r**2 / _LAPLACE_KNEE + _LAPLACE_KNEE) / 2, r),
+    weight=lambda xp, r: 1 / xp.where(r < _LAPLACE_KNEE, _LAPLACE_KNEE, r),
+    # The true spike at zero catches too few samples to be averaged. This bump has the same area.
+    curvature=lambda xp, r: 10 * (1 - xp.tanh(10 * r) ** 2),
+)
+
+CONTRASTS = {"auto": LOGCOSH, "logcosh": LOGCOSH, "laplace": LAPLACE}
+
+
+def resolve_contrast(contrast: str | Contrast) -> Contrast:
+    if isinstance(contrast, Contrast):
+        return _checked(contrast)
+    if not isinstance(contrast, str):
+        raise TypeError(f"contrast must be a name or an xica.Contrast(value, weight), not {contrast!r}.")
+    check_choice("contrast", contrast, CONTRASTS)
+    return CONTRASTS[contrast]
+
+
+def _checked(contrast: Contrast) -> Contrast:
+    """Refuse a contrast for which the objective could rise."""
+    r, step = np.geomspace(1e-2, 1e2, 41) * 1.01, 1e-5
+    with np.errstate(all="ignore"):
+        weight = contrast.weight(np, r)
+        slope = (contrast.value(np, r * (1 + step)) - contrast.value(np, r * (1 - step))) / (2 * step * r)
+        samples = np.concatenate([np.ravel(function(np, r)) for function in contrast.functions])
+    if np.shape(weight) != r.shape or not np.all(weight >= 0) or np.any(np.diff(weight) > 1e-9 * weight[1:]):
+        raise ValueError(
+            "The contrast's weight must give one value for each r, be positive and not rise with r: "
+            "only then is the source super-Gaussian and the quadratic a bound."
+        )
+    if (is_off := ~np.isclose(slope, r * weight, rtol=1e-2, atol=1e-6 * np.max(r * weight))).any():
+        at = np.argmax(is_off)
+        raise ValueError(
+            f"The contrast's weight must be G'(r) / r, where G is its value. At r = {r[at]:.3g} the weight "
+            f"is {weight[at]:.3g} and G'(r) / r is {slope[at] / r[at]:.3g}."
+        )
+    return dataclasses.replace(contrast, _fingerprint=samples.tobytes())

@@ -1,0 +1,93 @@
+"""What a separation returns."""
+
+import dataclasses
+
+from .._core.backends import move_like, namespace
+from .._core.checks import check_count
+from .._core.inputs import as_signals, check_finite
+from .._core.interfaces import Array
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class ICAResult:
+    """K sources from M channels of T samples. Arrays are of the input's kind and have its leading axes.
+
+    Attributes
+    ----------
+    sources : (..., K, T)
+        ``demixing @ (X - mean)``, each of unit power. Unless `init` set the order, the source with the
+        largest total share of the channels' power comes first. A source's mixing entry is real and positive
+        in the channel that it dominates most.
+    demixing : (..., K, M)
+    mixing : (..., M, K)
+    mean : (..., M, 1)
+        What was subtracted: zeros where the data was not centred.
+    scale : (..., K)
+        ``scale[..., None] * demixing`` is the matrix W that the iteration reached.
+    objective : (...)
+        J(W), in the input's coordinates.
+    history : (..., iterations + 1)
+        With ``history=True``, J at the start and after each iteration; a problem that stopped early repeats
+        its last value. Otherwise the last axis is empty.
+    n_iter, converged : (...)
+    status : (...)
+        Values of `xica.Status`.
+    rank : (...)
+        The rank of the data. Sources beyond it are zero, as are their rows and columns in the matrices.
+    method, kernels : str
+        The rule that ran, and whether it ran on "fused" or "reference" kernels.
+    """
+
+    sources: Array
+    demixing: Array
+    mixing: Array
+    mean: Array
+    scale: Array
+    objective: Array
+    history: Array
+    n_iter: Array
+    converged: Array
+    status: Array
+    rank: Array
+    method: str
+    kernels: str
+    _minimiser: Array
+    """W in double precision. Rounded to single, an ill-conditioned W would no longer be converged."""
+
+    def transform(self, X: Array) -> Array:
+        """The sources in other samples of the same channels."""
+        X = _matching(X, "X", self.demixing, "channels")
+        return move_like(self.demixing, X) @ (X - move_like(self.mean, X))
+
+    def inverse_transform(self, sources: Array) -> Array:
+        """The channels that these sources make. Zero a source first to remove it."""
+        sources = _matching(sources, "sources", self.mixing, "sources")
+        return move_like(self.mixing, sources) @ sources + move_like(self.mean, sources)
+
+    def project_back(self, reference: int = 0) -> Array:
+        """Each source as channel `reference` hears it. With all M sources they add up to it, less its mean."""
+        n_channels = self.mixing.shape[-2]
+        reference = check_count("reference", reference, -n_channels, n_channels - 1)
+        return self.mixing[..., reference, :, None] * self.sources
+
+    def __repr__(self) -> str:
+        xp = namespace(self.sources)
+        converged = xp.reshape(self.converged, (-1,))
+        return (
+            f"ICAResult(sources={tuple(self.sources.shape)} {self.sources.dtype}, method={self.method!r}, "
+            f"converged={int(xp.count_nonzero(converged))}/{converged.shape[0]}, "
+            f"n_iter<={int(xp.max(self.n_iter))}, kernels={self.kernels!r})"
+        )
+
+
+def _matching(values: Array, name: str, matrix: Array, rows: str) -> Array:
+    signals = as_signals(values, name)
+    *batch, _, n_rows = matrix.shape
+    leading = zip(reversed(batch), reversed(signals.shape[:-2]), strict=False)
+    if signals.shape[-2] != n_rows or any(1 not in sizes and sizes[0] != sizes[1] for sizes in leading):
+        raise ValueError(
+            f"{name} has shape {tuple(signals.shape)}, but this result needs "
+            f"({''.join(f'{size}, ' for size in batch)}{n_rows} {rows}, samples)."
+        )
+    check_finite(signals, name)
+    return signals

@@ -1,0 +1,102 @@
+"""The auxiliary-function update rules.
+
+They work on the current sources ``y = W z``, with ``U_k = E[phi(r_k) y y^H] = W V_k W^H``, and find the
+matrix that improves on them. U_k is nearly diagonal near a solution, which keeps single precision accurate,
+and its row k is row k of the relative gradient plus the identity.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator
+
+from .._core.interfaces import Array, Namespace
+from .._core.linalg import adjoint, cholesky, diagonal, diagonalising_rotation, identity, total_power
+from .._core.samples import average, correlation, weighted_covariances
+from .._core.stacks import spans
+from .contrasts import Contrast, amplitude
+
+_SOURCES_PER_PASS = 8  # All K matrices at once would be K^3 numbers.
+
+
+def auxica1(xp: Namespace, Z: Array, W: Array, contrast: Contrast) -> tuple[Array, Array]:
+    """Each row in turn goes to the minimum of the bound: ``w_k = V_k^-1 a_k``, normalised (eqs. 11-14)."""
+    mixing = identity(xp, W)  # The columns that are still needed of the inverse of the update so far.
+    rows, gradient = [], []
+    for sources, U in _covariances(xp, Z, W, contrast):
+        gradient.append(_gradient_rows(xp, sources, U))
+        _, whiteners = cholesky(xp, U)
+        for k in range(U.shape[-3]):
+            whitener, column, mixing = whiteners[..., k, :, :], mixing[..., :1], mixing[..., 1:]
+            direction = whitener @ column
+            length = xp.sqrt(total_power(xp, direction))
+            rows.append(adjoint(xp, direction / length) @ whitener)
+            mixing = mixing - (column / length) @ (rows[-1] @ mixing)
+    return xp.concat(rows, axis=-2) @ W, xp.concat(gradient, axis=-2)
+
+
+def auxica2(xp: Namespace, Z: Array, W: Array, contrast: Contrast) -> tuple[Array, Array]:
+    """Each pair of rows in turn goes to the minimum of the bound within its own plane (eqs. 15-18)."""
+    n_sources = W.shape[-2]
+    if n_sources == 1:
+        return auxica1(xp, Z, W, contrast)
+    rows = [W[..., k : k + 1, :] for k in range(n_sources)]
+    for m, n in itertools.combinations(range(n_sources), 2):
+        pair = xp.concat([rows[m], rows[n]], axis=-2)
+        [(both, U)] = _covariances(xp, Z, pair, contrast)
+        rows[m], rows[n] = (h @ pair for h in _solve_pair(xp, U[..., 0, :, :], U[..., 1, :, :]))
+    gradient = _gradient_rows(xp, both, U) if n_sources == 2 else relative_gradient(xp, Z, W, contrast)
+    return xp.concat(rows, axis=-2), gradient
+
+
+def _solve_pair(xp: Namespace, V_m: Array, V_n: Array) -> tuple[Array, Array]:
+    """The rows ``h^H`` with ``V_m h = gamma V_n h``, each scaled by its own V. Row m takes the smaller gamma."""
+    _, whitener = cholesky(xp, V_n)
+    rotation = diagonalising_rotation(xp, whitener @ V_m @ adjoint(xp, whitener))
+    rows = adjoint(xp, rotation) @ whitener
+    gamma = diagonal(xp, rows @ V_m @ adjoint(xp, rows))
+    is_swapped = gamma[..., 1:, :] < gamma[..., :1, :]
+    rows, gamma = (xp.where(is_swapped, x[..., ::-1, :], x) for x in (rows, gamma))
+    return rows[..., :1, :] / xp.sqrt(gamma[..., :1, :]), rows[..., 1:, :]
+
+
+def iss(xp: Namespace, Z: Array, W: Array, contrast: Contrast) -> tuple[Array, Array]:
+    """Iterative source steering (Scheibler and Ono 2020): each source in turn is taken out of all rows."""
+    blocks = list(_covariances(xp, Z, W, contrast))
+    eye = identity(xp, W)
+    update = xp.zeros_like(W) + eye
+    for k in range(W.shape[-2]):
+        row = update[..., k : k + 1, :]
+        pulled = xp.concat([(U @ adjoint(xp, row)[..., None, :, :])[..., 0] for _, U in blocks], axis=-2)
+        overlap = xp.sum(update * pulled, axis=-1, keepdims=True)
+        energy = xp.real(pulled @ row.mT)
+        steering = xp.where(xp.real(eye[:, k : k + 1]) > 0, 1 - 1 / xp.sqrt(energy), overlap / energy)
+        update = update - steering @ row
+    return update @ W, xp.concat([_gradient_rows(xp, *block) for block in blocks], axis=-2)
+
+
+def relative_gradient(xp: Namespace, Z: Array, W: Array, contrast: Contrast) -> Array:
+    """``E[phi(r) y y^H] - I``."""
+
+    def statistic(z: Array, W: Array) -> Array:
+        y = W @ z
+        return correlation(xp, contrast.weight(xp, amplitude(xp, y)) * y, y)
+
+    return average(Z, statistic, W) - identity(xp, W)
+
+
+def _covariances(xp: Namespace, Z: Array, W: Array, contrast: Contrast) -> Iterator[tuple[slice, Array]]:
+    """U_k, for a few sources at a time."""
+
+    def statistic(z: Array, W: Array, sources: slice) -> Array:
+        y = W @ z
+        return weighted_covariances(xp, y, contrast.weight(xp, amplitude(xp, y[..., sources, :])))
+
+    # Rounding could leave U_k indefinite while sources are nearly alike. This moves no fixed point.
+    shrinkage = 1 - 32 * float(xp.finfo(W.dtype).eps) * (1 - xp.real(identity(xp, W)))
+    for sources in spans(W.shape[-2], _SOURCES_PER_PASS):
+        yield sources, shrinkage * average(Z, functools.partial(statistic, sources=sources), W)
+
+
+def _gradient_rows(xp: Namespace, sources: slice, U: Array) -> Array:
+    unit_rows = identity(xp, U)[sources, :]
+    return (unit_rows[:, None, :] @ U)[..., 0, :] - unit_rows

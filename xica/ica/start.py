@@ -1,0 +1,52 @@
+"""Where the iteration begins."""
+
+import numpy as np
+
+from .._core.backends import to_numpy
+from .._core.inputs import as_floating
+from .._core.interfaces import Array, Namespace
+from .._core.linalg import adjoint, cholesky, identity, is_complex, orthogonalise, row_power, total_power
+from .._core.backends import namespace
+from .result import ICAResult
+
+_WORST_CONDITION = 1e12
+_WIDEST_SCALE = 1e6
+
+
+def initial_demixing(init: ICAResult | Array, X: Array) -> Array:
+    """`init` as a stack of matrices in the input's coordinates, checked against X."""
+    matrix = init._minimiser if isinstance(init, ICAResult) else as_floating(init, "init")
+    xp = namespace(matrix)
+    *batch, n_channels, _ = X.shape
+    fits_batch = matrix.ndim == 2 or list(matrix.shape[:-2]) == batch
+    if not (fits_batch and matrix.shape[-1] == n_channels and 0 < matrix.shape[-2] <= n_channels):
+        raise ValueError(
+            f"init has shape {tuple(matrix.shape)}, but X needs (sources, {n_channels} channels), with at most "
+            f"{n_channels} sources{f', alone or after the leading axes {tuple(batch)}' if batch else ''}."
+        )
+    if is_complex(xp, matrix) and not is_complex(namespace(X), X):
+        raise ValueError("init is complex and X is real. Pass a real init, or make X complex.")
+    if not isinstance(init, ICAResult):
+        _check_invertible(to_numpy(matrix))
+    return xp.reshape(matrix, (-1, *matrix.shape[-2:]))
+
+
+def _check_invertible(matrix: Array) -> None:
+    if not np.isfinite(matrix).all():
+        raise ValueError("init holds NaN or an infinity.")
+    balanced = matrix.astype(np.promote_types(matrix.dtype, np.float64))
+    for axis in (-2, -1):
+        balanced = balanced / np.maximum(np.abs(balanced).max(axis, keepdims=True), np.finfo(float).tiny)
+    if np.any(np.linalg.matrix_rank(balanced) < matrix.shape[-2]):
+        raise ValueError("init is singular: its rows must be linearly independent.")
+
+
+def whitened_start(xp: Namespace, _: None, demixing: Array, colourer: Array, *, orthogonal: bool) -> tuple[Array]:
+    """A demixing matrix in whitened coordinates, or the identity where it misses part of the data."""
+    W = demixing @ colourer
+    length = xp.sqrt(row_power(xp, W))
+    unit = W / length
+    is_regular = total_power(xp, cholesky(xp, unit @ adjoint(xp, unit))[1]) < _WORST_CONDITION
+    # A start for data in other units would overflow in the first pass.
+    W = orthogonalise(xp, unit) if orthogonal else unit * xp.clip(length, 1 / _WIDEST_SCALE, _WIDEST_SCALE)
+    return (xp.where(is_regular, W, identity(xp, W)),)

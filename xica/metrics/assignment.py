@@ -1,0 +1,57 @@
+"""The best one-to-one assignment, for a whole stack of score matrices at once."""
+
+import functools
+import itertools
+
+import numpy as np
+
+from .._core.backends import move_like, namespace, to_numpy
+from .._core.interfaces import Array
+from .._core.stacks import join, spans
+
+_MOST_FOR_SUBSETS = 10
+_CHUNK_ENTRIES = 2**22
+
+
+def assign(scores: Array) -> Array:
+    """For (problems, K, K) scores, the column of each row that makes the total largest."""
+    n_problems, size, _ = scores.shape
+    if size > _MOST_FOR_SUBSETS:
+        from scipy.optimize import linear_sum_assignment
+
+        columns = [linear_sum_assignment(matrix, maximize=True)[1] for matrix in to_numpy(scores)]
+        return move_like(np.stack(columns), scores)
+    return join([_over_subsets(scores[span, ...]) for span in spans(n_problems, _CHUNK_ENTRIES >> size)])
+
+
+def _over_subsets(scores: Array) -> Array:
+    """Give the first rows every possible set of columns, growing the sets by one column at a time."""
+    xp = namespace(scores)
+    n_problems, size, _ = scores.shape
+    best = xp.zeros_like(scores[:, 0, :1])
+    steps = []
+    for row, tables in enumerate(_subset_tables(size)):
+        columns, rests = (xp.asarray(table, device=scores.device) for table in tables)
+        totals = xp.take(best, rests, axis=1) + xp.take(scores[:, row, :], columns, axis=1)
+        totals = xp.reshape(totals, (n_problems, -1, row + 1))
+        best = xp.max(totals, axis=-1)
+        steps.append((xp.argmax(totals, axis=-1), columns, rests))
+
+    subset = xp.zeros_like(steps[-1][0][:, 0])
+    chosen = []
+    for row, (choices, columns, rests) in reversed(list(enumerate(steps))):
+        entry = subset * (row + 1) + xp.take_along_axis(choices, subset[:, None], axis=1)[:, 0]
+        chosen.append(xp.take(columns, entry))
+        subset = xp.take(rests, entry)
+    return xp.stack(chosen[::-1], axis=-1)
+
+
+@functools.cache
+def _subset_tables(size: int) -> list[tuple[list[int], list[int]]]:
+    """For each set size: every member of every set, and the number of the set that is left without it."""
+    tables = []
+    for count in range(1, size + 1):
+        smaller = {subset: i for i, subset in enumerate(itertools.combinations(range(size), count - 1))}
+        members = [(s, i) for s in itertools.combinations(range(size), count) for i in range(count)]
+        tables.append(([s[i] for s, i in members], [smaller[s[:i] + s[i + 1 :]] for s, i in members]))
+    return tables

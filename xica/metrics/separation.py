@@ -1,0 +1,98 @@
+"""The paper's SNR and the Amari index."""
+
+from .._core.backends import move_like, namespace, working_on
+from .._core.inputs import as_signals, check_finite
+from .._core.interfaces import Array
+from .._core.linalg import diagonal, power, tiny, to_double
+from .._core.samples import average, covariance
+from .assignment import assign
+
+
+def snr(estimates: Array, references: Array, *, rescale: bool = False) -> Array:
+    """The signal-to-noise ratio in dB, averaged over the sources, under the best permutation.
+
+    The paper's score is ``snr(result.project_back(), mixture.images())``.
+
+    Parameters
+    ----------
+    estimates, references : (..., sources, samples)
+    rescale
+        First give each estimate the gain and phase that fit its reference best. Use it for estimates of
+        arbitrary scale, such as ``result.sources``. It scores the paper's trials about 5 dB higher.
+
+    Returns
+    -------
+    (...)
+    """
+    scores, batch = _pairwise_snr(estimates, references, rescale)
+    xp = namespace(scores)
+    matched = xp.take_along_axis(scores, assign(scores)[..., None], axis=-1)
+    return xp.reshape(xp.mean(matched, axis=(-2, -1)), batch)
+
+
+def best_permutation(estimates: Array, references: Array) -> Array:
+    """For each reference, the index of its estimate, whatever their scales: shape (..., sources)."""
+    scores, batch = _pairwise_snr(estimates, references, rescale=True)
+    return namespace(scores).reshape(assign(scores), (*batch, -1))
+
+
+def _pairwise_snr(estimates: Array, references: Array, rescale: bool) -> tuple[Array, tuple[int, ...]]:
+    """A stack of (reference, estimate) matrices, and the leading axes that it stands for."""
+    estimates = as_signals(estimates, "estimates")
+    references = move_like(as_signals(references, "references"), estimates)
+    *batch, size, n_samples = estimates.shape
+    if estimates.shape != references.shape or size > n_samples:
+        raise ValueError(
+            "estimates and references must both have one shape (..., sources, samples), with more samples "
+            f"than sources, but have {tuple(estimates.shape)} and {tuple(references.shape)}."
+        )
+    xp = namespace(estimates)
+    with working_on(estimates):
+        both = xp.reshape(xp.concat([references, estimates], axis=-2), (-1, 2 * size, n_samples))
+        moments = average(both, lambda x: covariance(xp, to_double(xp, x)))
+        if not xp.all(xp.isfinite(moments)):
+            check_finite(estimates, "estimates")
+            check_finite(references, "references")
+        powers, overlap = diagonal(xp, moments), moments[:, :size, size:]
+        wanted, given = powers[:, :size, :], powers[:, size:, :].mT
+        if not xp.all(wanted > 0):
+            raise ValueError("A reference is silent, so it has no SNR. Leave that source out.")
+        if rescale:
+            error = wanted - power(xp, overlap / xp.sqrt(given + tiny(xp, given)))
+        else:
+            error = wanted + given - 2 * xp.real(overlap)
+        return -10 * xp.log10(xp.clip(error / wanted, min=xp.finfo(xp.float64).eps)), tuple(batch)
+
+
+def amari_index(demixing: Array, mixing: Array) -> Array:
+    """How far ``demixing @ mixing`` is from a scaled permutation: 0 if it is one, and at most 1.
+
+    With ``P = |demixing @ mixing|``, it is the sum over all rows and columns of ``sum / max - 1``, divided
+    by ``2 K (K - 1)``. A row or column of zeros counts as the worst.
+
+    Parameters
+    ----------
+    demixing : (..., K, channels)
+    mixing : (..., channels, K)
+
+    Returns
+    -------
+    (...)
+    """
+    demixing = as_signals(demixing, "demixing")
+    mixing = move_like(as_signals(mixing, "mixing"), demixing)
+    if demixing.shape[-2:] != mixing.mT.shape[-2:]:
+        raise ValueError(
+            "demixing must be (..., K, channels) and mixing (..., channels, K), "
+            f"but they are {tuple(demixing.shape)} and {tuple(mixing.shape)}."
+        )
+    check_finite(demixing, "demixing")
+    check_finite(mixing, "mixing")
+    xp = namespace(demixing)
+    dtype = xp.result_type(demixing, mixing)
+    gains = xp.abs(xp.astype(demixing, dtype) @ xp.astype(mixing, dtype))
+    size = gains.shape[-1]
+    lines = xp.concat([gains, gains.mT], axis=-2)
+    peak = xp.max(lines, axis=-1)
+    spread = xp.where(peak > 0, xp.sum(lines, axis=-1) / (peak + tiny(xp, peak)), float(size))
+    return xp.mean(spread - 1, axis=-1) / max(size - 1, 1)
