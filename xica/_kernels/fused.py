@@ -10,18 +10,15 @@ import numpy as np
 from .._core.interfaces import Array, Formula, Namespace
 from .._core.samples import product
 from .._core.stacks import spans
-from .tracing import Field, Program, Spec, Trace, trace
+from .tracing import Field, Layout, Spec, Trace, trace
 
 _LARGEST_COPY_BYTES = 2**25
 _NUMBER = Spec((), np.dtype(np.float32))  # The narrowest dtype, so that it never widens an array.
 
 
 class Executable(Protocol):
-    program: Program
-
-    @property
-    def row_length(self) -> int:
-        """How many slots a row of the table needs."""
+    layout: Layout
+    row_length: int
 
     def __call__(self, table: Array, signals: Array | None, out: Array | None, times: int) -> None:
         """Run the program on `table`, which holds a row of inputs and outputs for each problem."""
@@ -30,10 +27,10 @@ class Executable(Protocol):
 class Target(Protocol):
     xp: Namespace
 
-    def variant(self, n_samples: int | None) -> Hashable:
+    def variant(self, n_samples: int | None) -> int:
         """What the code depends on, apart from the formula and its arguments' specs."""
 
-    def compile(self, traced: Trace, variant: Hashable) -> Executable: ...
+    def compile(self, traced: Trace, variant: int) -> Executable: ...
 
 
 class FusedKernels:
@@ -88,7 +85,7 @@ class FusedKernels:
             times is not None,
             self._target.variant(None if signals is None else signals.shape[-1]),
         )
-        layout = executable.program.layout
+        layout = executable.layout
         first: Array = values[0]
         table = xp.empty((len(first), executable.row_length), layout.dtype)
         for field, value in zip(layout.inputs, values, strict=True):
@@ -103,7 +100,7 @@ class FusedKernels:
         values: tuple[Spec, ...],
         settings: tuple[tuple[str, Hashable], ...],
         feeds_back: bool,
-        variant: Hashable,
+        variant: int,
     ) -> Executable:
         traced = trace(functools.partial(formula, **dict(settings)), signals, values, feeds_back)
         return self._target.compile(traced, variant)

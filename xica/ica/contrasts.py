@@ -9,11 +9,12 @@ import numpy as np
 
 from .._core.checks import check_choice
 from .._core.interfaces import Array, Namespace
+from .._core.linalg import is_complex, power
 
 AmplitudeFunction: TypeAlias = Callable[[Namespace, Array], Array]
 
 # Amplitudes are those of whitened data, so these do not depend on the input's scale.
-_SMALLEST_AMPLITUDE = 1e-12
+_SMALLEST_AMPLITUDE = 1e-15
 _LAPLACE_KNEE = 1e-3
 
 
@@ -58,8 +59,10 @@ class Contrast:
 
 
 def amplitude(xp: Namespace, sources: Array) -> Array:
-    r = xp.abs(sources)
-    return xp.where(r < _SMALLEST_AMPLITUDE, _SMALLEST_AMPLITUDE, r)
+    """|y|, kept off zero, which sparse sources do reach."""
+    if is_complex(xp, sources):
+        return xp.sqrt(power(xp, sources) + _SMALLEST_AMPLITUDE**2)
+    return xp.abs(sources) + _SMALLEST_AMPLITUDE
 
 
 LOGCOSH = Contrast(

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from ..fused import FusedKernels
-from ..tracing import Trace
+from ..tracing import Trace, schedule
 from .executable import CpuExecutable
 from .native import vector_registers
 
@@ -24,7 +24,7 @@ class CpuTarget:
 
     def compile(self, traced: Trace, variant: int) -> CpuExecutable:
         lanes = min(variant, self._register_bytes // traced.layout.dtype.itemsize)
-        return CpuExecutable(traced, lanes, self._most_sums)
+        return CpuExecutable(schedule(traced, self._most_sums), lanes)
 
 
 @functools.cache

@@ -1,79 +1,97 @@
 """One traced formula, compiled and ready to run on the CPU."""
 
+import collections
 import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..._core.interfaces import Array
-from ..tracing import Pass, Trace, Update, schedule
+from ..tracing import Pass, Program, Update
 from . import skeleton
 from .native import Library
+from .pieces import cut
 from .source import Printer
 from .threads import spread
 
-_CACHE_BYTES = 2**19  # A group of problems should stay in a core's second-level cache.
-_WORK_PER_THREAD = 2**21  # Instructions times lanes: less is done before a thread has woken.
+_CACHE_BYTES = 2**20  # A group of problems should stay in a core's second-level cache.
+_WORK_FOR_THREADS = 2**22  # In lines of code run. Less is done before a second thread has woken.
+_LONG_UPDATE = 4000  # Lines. Optimising a longer one takes more time than it saves, unless it repeats.
 
 
 class CpuExecutable:
-    def __init__(self, traced: Trace, lanes: int, most_sums: int) -> None:
-        self.program = schedule(traced, most_sums)
-        self.row_length = traced.layout.n_public_slots
-        self._lanes = lanes
-        passes = [stage for stage in self.program.stages if isinstance(stage, Pass)]
-        updates = [stage for stage in self.program.stages if isinstance(stage, Update)]
+    def __init__(self, program: Program, lanes: int) -> None:
+        self.layout, self.row_length = program.layout, program.layout.n_public_slots
+        self._lanes, self._n_slots = lanes, program.n_slots
+        passes = [stage for stage in program.stages if isinstance(stage, Pass)]
         self._n_sums = max((sum(stage.loop_sizes) for stage in passes), default=0)
         self._n_staged = max((stage.n_staged for stage in passes), default=0)
-        self._n_passes = max(len(passes), 1)
-        self._work_per_sample = sum(len(code) for stage in passes for code in (stage.shared, *stage.loops))
-        self._work_per_problem = sum(len(stage.code) * stage.times for stage in updates)
-        self._link(Printer(traced.layout, lanes, skeleton.TILE_VECTORS))
+        self._pass_lengths = [sum(map(len, (stage.shared, *stage.loops))) for stage in passes]
+        self._update_length = sum(len(s.code) * s.times for s in program.stages if isinstance(s, Update))
+        self._link(program)
 
-    def _link(self, printer: Printer) -> None:
-        functions: list[str] = []
-        stages, first_sums = [], []
-        for stage in self.program.stages:
-            first = len(functions)
+    def _link(self, program: Program) -> None:
+        printer = Printer(program.layout, self._lanes, skeleton.TILE_VECTORS)
+        sources: dict[int, str] = collections.defaultdict(str)
+        first_sums: list[int] = []  # One for each function.
+
+        def add(function: str, first_sum: int = 0, effort: int = 2) -> None:
+            sources[effort] += f"define void @f{len(first_sums)}{function}"
+            first_sums.append(first_sum)
+
+        stages = []
+        for stage in program.stages:
+            first_call = len(first_sums)
             if isinstance(stage, Update):
-                functions.append(printer.update(f"f{first}", stage.code))
-                first_sums.append(0)
-                stages.append((first, first + 1, stage.times, 0, skeleton.UPDATE))
-                continue
-            for code, first_sum in zip(
-                (stage.shared, *stage.loops), (0, 0, *itertools.accumulate(stage.loop_sizes)), strict=False
-            ):
-                if code:
-                    functions.append(printer.loop(f"f{len(functions)}", code))
-                    first_sums.append(first_sum)
-            stages.append((first, len(functions), 1, stage.first_slot, sum(stage.loop_sizes)))
-        self._library = Library("".join(functions))
-        self._stages = np.array(stages, skeleton.STAGE)
-        self._calls = np.array([(self._library.address(f"f{i}"), s) for i, s in enumerate(first_sums)], skeleton.CALL)
+                pieces, n_slots = cut(stage.code, program.n_slots)
+                self._n_slots = max(self._n_slots, n_slots)
+                is_one_off = stage.times == 1 and not program.layout.is_gated
+                for piece in pieces:
+                    add(printer.update(piece), effort=0 if is_one_off and len(stage.code) > _LONG_UPDATE else 2)
+                stages.append((first_call, len(first_sums), stage.times, 0, skeleton.UPDATE))
+            else:
+                *offsets, n_sums = itertools.accumulate(stage.loop_sizes, initial=0)
+                if stage.shared:
+                    add(printer.loop(stage.shared))
+                for loop, offset in zip(stage.loops, offsets, strict=True):
+                    add(printer.loop(loop), offset)
+                add(printer.fold(n_sums))
+                stages.append((first_call, len(first_sums), 1, stage.first_slot, n_sums))
+        self._library = Library(sources)
+        calls = [(self._library.address(f"f{i}"), first_sum) for i, first_sum in enumerate(first_sums)]
+        self._stages, self._calls = np.array(stages, skeleton.STAGE), np.array(calls, skeleton.CALL)
 
     def __call__(self, table: Array, signals: Array | None, out: Array | None, times: int) -> None:
-        n_problems, n_samples = len(table), 0 if signals is None else signals.shape[-1]
-        (address, stride), out_place = _place(signals), _place(out)
-        group_size = max(1, min(self._lanes, _CACHE_BYTES // max(stride, 1)))
-        is_gated = int(self.program.layout.is_gated)
-        job = skeleton.Job(
-            address, stride, *out_place, n_samples, self._lanes, group_size, times, is_gated, self._n_sums,
-            self._n_staged,
-        )  # fmt: skip
-        n_segments = -(-(n_samples // self._lanes) // skeleton.SEGMENT_VECTORS)
-        sample_work = n_samples * self._work_per_sample
-        is_long = sample_work > 8 * _WORK_PER_THREAD * self._n_passes and n_problems < 4 * skeleton.N_THREADS
+        job, n_problems = self._job(signals, out, times), len(table)
+        n_segments = -(-(job.n_samples // job.lanes) // skeleton.SEGMENT_VECTORS)
+        longest_pass = job.n_samples * max(self._pass_lengths, default=0)
+        is_long = longest_pass > 4 * _WORK_FOR_THREADS and n_problems < 4 * skeleton.N_THREADS
         run = skeleton.run_problems.py_func if is_long else skeleton.run_problems
 
         def work(queue: Iterator[slice]) -> None:
-            lane_table = skeleton.aligned_zeros((self.program.n_slots, self._lanes), table.dtype)
-            room = lane_table, skeleton.make_scratch(job, table.dtype), np.empty((n_segments, self._n_sums))
+            lane_table = skeleton.aligned_zeros((self._n_slots, job.lanes), table.dtype)
+            scratch, totals = skeleton.make_scratch(job), np.empty((n_segments, job.n_sums + job.lanes))
             for span in queue:
-                run(job, self._stages, self._calls, table, span.start, span.stop, *room)
+                run(job, self._stages, self._calls, table, span.start, span.stop, lane_table, scratch, totals)
 
-        total_work = n_problems * times * (sample_work + self._work_per_problem)
-        is_worth_threads = total_work > 2 * _WORK_PER_THREAD and not is_long
-        spread(work, n_problems, skeleton.N_THREADS if is_worth_threads else 1)
+        total_work = n_problems * times * (job.n_samples * sum(self._pass_lengths) + self._update_length)
+        spread(work, n_problems, 1 if is_long or total_work < _WORK_FOR_THREADS else skeleton.N_THREADS)
+
+    def _job(self, signals: Array | None, out: Array | None, times: int) -> skeleton.Job:
+        address, stride = _place(signals)
+        return skeleton.Job(
+            address,
+            stride,
+            *_place(out),
+            n_samples=0 if signals is None else signals.shape[-1],
+            lanes=self._lanes,
+            vector_bytes=self._lanes * self.layout.dtype.itemsize,
+            group_size=max(1, min(self._lanes, _CACHE_BYTES // max(stride, 1))),
+            times=times,
+            is_gated=int(self.layout.is_gated),
+            n_sums=self._n_sums,
+            n_staged=self._n_staged,
+        )
 
 
 def _place(signals: Array | None) -> tuple[int, int]:

@@ -4,12 +4,14 @@ import contextlib
 import functools
 import hashlib
 import os
-import threading
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
 import platformdirs
+
+from ..._core.files import writing
 
 
 @functools.cache
@@ -29,27 +31,29 @@ def vector_registers() -> tuple[int, int]:
     return 16, 16 if "+sse2" in features else 32
 
 
-def _target_machine() -> Any:
+def _target_machine(effort: int) -> Any:
     name, features = _processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=1, jit=True)
+    return target.create_target_machine(name, features, opt=effort, jit=True)
 
 
 class Library:
     """Compiled functions, callable by address for as long as this object lives."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, sources: Mapping[int, str]) -> None:
+        """`sources` holds the IR to compile at each of LLVM's optimisation levels."""
         empty = llvm.parse_assembly("", llvm.create_context())
-        self._engine = llvm.create_mcjit_compiler(empty, _target_machine())
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(source)))
+        self._engine = llvm.create_mcjit_compiler(empty, _target_machine(0))
+        for effort, source in sources.items():
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(source, effort)))
         self._engine.finalize_object()
 
     def address(self, name: str) -> int:
         return self._engine.get_function_address(name)
 
 
-def _object_code(source: str) -> bytes:
-    key = hashlib.sha256(repr((llvm.llvm_version_info, _processor(), source)).encode())
+def _object_code(source: str, effort: int) -> bytes:
+    key = hashlib.sha256(repr((llvm.llvm_version_info, _processor(), effort, source)).encode())
     path = Path(os.environ.get("XICA_CACHE_DIR") or platformdirs.user_cache_dir("xica")) / key.hexdigest()
 
     def sealed(code: bytes) -> bytes:
@@ -62,10 +66,9 @@ def _object_code(source: str) -> bytes:
             return code
     module = llvm.parse_assembly(source, llvm.create_context())
     module.triple = llvm.get_process_triple()
-    code = _target_machine().emit_object(module)
+    code = _target_machine(effort).emit_object(module)
     with contextlib.suppress(OSError):  # Without a writable cache, each process compiles for itself.
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-        draft.write_bytes(sealed(code))
-        draft.replace(path)
+        with writing(path) as draft:
+            draft.write_bytes(sealed(code))
     return code

@@ -37,6 +37,7 @@ class Job(NamedTuple):
     out_stride: int
     n_samples: int
     lanes: int
+    vector_bytes: int
     group_size: int
     times: int
     is_gated: int
@@ -46,14 +47,14 @@ class Job(NamedTuple):
 
 def aligned_zeros(shape: tuple[int, int], dtype: Any) -> Array:
     """Vectors are loaded from these as aligned."""
-    buffer = np.zeros(shape[0] * shape[1] + 16, dtype)
+    buffer = np.zeros(shape[0] * shape[1] + 64, dtype)
     start = -buffer.ctypes.data % 64 // buffer.itemsize
     return buffer[start : start + shape[0] * shape[1]].reshape(shape)
 
 
-def make_scratch(job: Job, dtype: Any) -> Array:
-    """One thread's room for the sums, a second copy to fold them into, and the tile."""
-    return aligned_zeros((2 * job.n_sums + job.n_staged * TILE_VECTORS, job.lanes), dtype).ravel()
+def make_scratch(job: Job) -> Array:
+    """One thread's room for the sums and, after them, the tile."""
+    return aligned_zeros((job.n_sums + job.n_staged * TILE_VECTORS, job.vector_bytes), np.uint8)
 
 
 @intrinsic
@@ -70,12 +71,14 @@ def _call(_: Any, address: Any, arguments: Any) -> Any:
 def _sum_segments(
     job: Job, calls: Array, lane: int, problem: int, scratch: Array, totals: Array, first: int, last: int
 ) -> None:
-    """Run a pass over some segments of one problem, whose column of the table starts at address `lane`."""
-    lanes, n_sums = job.lanes, totals.shape[1]
+    """Run a pass over some segments of one problem, whose column of the table starts at address `lane`.
+
+    The last of `calls` folds the sums into the segment's row of `totals`.
+    """
+    lanes, sums = job.lanes, np.int64(scratch.ctypes.data)
     n_vectors, leftover = divmod(job.n_samples, lanes)
-    sums, vector_bytes = numba.int64(scratch.ctypes.data), lanes * scratch.itemsize
     signals, out = job.signals + problem * job.signals_stride, job.out + problem * job.out_stride
-    tile, tile_vectors = sums + 2 * job.n_sums * vector_bytes, TILE_VECTORS if len(calls) > 1 else n_vectors
+    tile, tile_vectors = sums + job.n_sums * job.vector_bytes, TILE_VECTORS if len(calls) > 2 else n_vectors
     for segment in range(first, last):
         vector, end = segment * SEGMENT_VECTORS, min((segment + 1) * SEGMENT_VECTORS, n_vectors)
         # Leftover samples go first, as the last full vector. The next tile clears the lanes that overlap.
@@ -83,26 +86,20 @@ def _sum_segments(
         while vector < end:
             start = job.n_samples - lanes if is_leftover else vector * lanes
             count = 1 if is_leftover else min(tile_vectors, end - vector)
-            for i in range(len(calls)):
-                own = sums + calls[i].first_sum * vector_bytes
+            for i in range(len(calls) - 1):
+                own = sums + calls[i].first_sum * job.vector_bytes
                 _call(calls[i].address, (lane, signals, out, tile, own, job.n_samples, start, count, first_kept))
             vector, first_kept = (vector, lanes - leftover) if is_leftover else (vector + count, 0)
             is_leftover = False
-        wide, narrow, width = scratch, scratch[job.n_sums * lanes :], lanes
-        while width > 1:
-            width //= 2
-            for i in range(n_sums * width):
-                narrow[i] = wide[numba.uint64(2 * i)] + wide[numba.uint64(2 * i + 1)]
-            wide, narrow = narrow, wide
-        for i in range(n_sums):
-            totals[segment, i] = wide[i]
+        row = np.int64(totals.ctypes.data) + segment * totals.strides[0]
+        _call(calls[len(calls) - 1].address, (0, 0, row, 0, sums, 0, 0, 0, 0))
 
 
 def _sum_all_segments(job: Job, calls: Array, lane: int, problem: int, scratch: Array, totals: Array) -> None:
     """Interpreted, this spreads one long problem over the threads. Compiled, it stays on its own thread."""
 
     def work(queue: Iterator[slice]) -> None:
-        own = make_scratch(job, scratch.dtype)
+        own = make_scratch(job)
         for span in queue:
             _sum_segments(job, calls, lane, problem, own, totals, span.start, span.stop)
 
@@ -118,18 +115,19 @@ def _(job, calls, lane, problem, scratch, totals):  # type: ignore[no-untyped-de
 
 @_compiled
 def _store_means(totals: Array, n_samples: int, slots: Array, lane: int) -> None:
+    for segment in range(1, len(totals)):
+        for i in range(len(slots)):
+            totals[0, i] += totals[segment, i]
     share = 1 / n_samples
-    for i in range(totals.shape[1]):
-        total = 0.0
-        for segment in range(len(totals)):
-            total += totals[segment, i]
-        slots[i, lane] = total * share
+    for i in range(len(slots)):
+        slots[i, np.uint64(lane)] = totals[0, i] * share
 
 
 @_compiled
-def _update(address: int, table: int, times: int) -> None:
+def _update(calls: Array, table: int, times: int) -> None:
     for _ in range(times):
-        _call(address, (table, 0, 0, 0, 0, 0, 0, 0, 0))
+        for i in range(len(calls)):
+            _call(calls[i].address, (table, 0, 0, 0, 0, 0, 0, 0, 0))
 
 
 @_compiled
@@ -152,16 +150,16 @@ def run_problems(
                 break
             for i in range(len(stages)):
                 stage = stages[i]
-                if stage["n_sums"] == UPDATE:
-                    _update(calls[stage["first_call"]]["address"], address, stage["times"])
-                    continue
                 own_calls = calls[stage["first_call"] : stage["last_call"]]
-                own_totals, slots = totals[:, : stage["n_sums"]], table[stage["first_slot"] :]
+                if stage["n_sums"] == UPDATE:
+                    _update(own_calls, address, stage["times"])
+                    continue
+                slots = table[stage["first_slot"] : stage["first_slot"] + stage["n_sums"]]
                 for lane in range(size):
                     if not job.is_gated or table[0, lane] != 0:
                         column = address + lane * table.itemsize
-                        _sum_all_segments(job, own_calls, column, start + lane, scratch, own_totals)
-                        _store_means(own_totals, job.n_samples, slots, lane)
+                        _sum_all_segments(job, own_calls, column, start + lane, scratch, totals)
+                        _store_means(totals, job.n_samples, slots, lane)
         for lane in range(size):
             for slot in range(rows.shape[1]):
                 rows[start + lane, slot] = table[slot, lane]

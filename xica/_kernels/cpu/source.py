@@ -4,6 +4,7 @@ In a pass the lanes are consecutive samples of one problem. In an update they ar
 vectors are explicit, so speed does not hang on an auto-vectoriser and no optimiser has to run.
 """
 
+import itertools
 import struct
 from collections.abc import Iterable, Iterator
 
@@ -11,10 +12,10 @@ import numpy as np
 
 from ..tracing import Instruction, Layout
 
-# Every function has this signature, so that the skeleton can call any of them by address.
-_FUNCTION = """
-define void @{name}(ptr %table, ptr %signals, ptr %out, ptr %tile, ptr %sums,
-                    i64 %n_samples, i64 %first, i64 %count, i64 %first_kept_lane) nounwind {{
+# Every function has this signature, so that the skeleton can call any of them by address. Its name is put
+# in front when it is linked.
+_FUNCTION = """(ptr %table, ptr %signals, ptr %out, ptr %tile, ptr %sums,
+    i64 %n_samples, i64 %first, i64 %count, i64 %first_kept_lane) nounwind {{
 entry:
 {body}
 ret void
@@ -95,6 +96,16 @@ _WRITE = """{r}.both = shufflevector {vector} {0}, {vector} {1}, {picks}
 store {interleaved} {r}, ptr {r}.at, align 4"""
 
 
+# Adding the even lanes of two vectors to their odd lanes halves the lanes that each sum is spread over.
+_FOLD_LOAD = "{r}.at = getelementptr {vector}, ptr %sums, i64 {place}\n{r} = load {vector}, ptr {r}.at"
+_FOLD_PAIR = """{r}.even = shufflevector {vector} {0}, {vector} {1}, {even}
+{r}.odd = shufflevector {vector} {0}, {vector} {1}, {odd}
+{r} = fadd {vector} {r}.even, {r}.odd"""
+_FOLD_STORE = """{r}.double = {to_double} {vector} {r} to <{lanes} x double>
+{r}.to = getelementptr <{lanes} x double>, ptr %out, i64 {place}
+store <{lanes} x double> {r}.double, ptr {r}.to, align 8"""
+
+
 def _real_type(dtype: np.typing.DTypeLike) -> str:
     return "float" if np.finfo(np.dtype(dtype)).bits == 32 else "double"
 
@@ -127,13 +138,16 @@ class Printer:
             "stored_vector": f"<{lanes} x {stored}>",
             "interleaved": f"<{lanes * self._parts} x {stored}>",
             "widen": "bitcast" if stored == real else "fpext",
+            "to_double": "bitcast" if real == "double" else "fpext",
+            "even": _picks(range(0, 2 * lanes, 2)),
+            "odd": _picks(range(1, 2 * lanes, 2)),
             "narrow": "bitcast" if stored == real else "fptrunc",
         }
 
-    def update(self, name: str, code: list[Instruction]) -> str:
-        return _FUNCTION.format(name=name, body="\n".join(self._lines(code)))
+    def update(self, code: list[Instruction]) -> str:
+        return _FUNCTION.format(body="\n".join(self._lines(code)))
 
-    def loop(self, name: str, code: list[Instruction]) -> str:
+    def loop(self, code: list[Instruction]) -> str:
         """A function that runs `code` on `count` vectors of samples.
 
         Its sums go on from memory, with the lanes before `first_kept_lane` cleared.
@@ -155,7 +169,18 @@ class Printer:
             after=for_each("accumulate", _SUM_AFTER),
             **self._words,
         )
-        return _FUNCTION.format(name=name, body=body)
+        return _FUNCTION.format(body=body)
+
+    def fold(self, n_sums: int) -> str:
+        """A function that adds up the lanes of each sum, and writes the totals to `out` in double."""
+        values = [f"%v{i}" for i in range(n_sums)]
+        lines = [_FOLD_LOAD.format(r=value, place=i, **self._words) for i, value in enumerate(values)]
+        for level in range(self._lanes.bit_length() - 1):
+            pairs = list(itertools.zip_longest(values[::2], values[1::2], fillvalue="zeroinitializer"))
+            values = [f"%v{i}.{level}" for i in range(len(pairs))]
+            lines += [_FOLD_PAIR.format(*pair, r=r, **self._words) for r, pair in zip(values, pairs, strict=True)]
+        lines += [_FOLD_STORE.format(r=value, place=i, **self._words) for i, value in enumerate(values)]
+        return _FUNCTION.format(body="\n".join(lines))
 
     def _lines(self, code: list[Instruction]) -> Iterator[str]:
         written: list[str] = []

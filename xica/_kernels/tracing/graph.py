@@ -106,6 +106,8 @@ def multiply(a: Scalar, b: Scalar) -> Scalar:
         return a * b
     if a.op == "neg":
         return negative(multiply(a.args[0], b))
+    if a is b and a.op == "sqrt":
+        return a.args[0]
     if type(b) is Node:
         return negative(multiply(a, b.args[0])) if b.op == "neg" else a.graph.node("mul", a, b)
     if b < 0:

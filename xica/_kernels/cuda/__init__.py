@@ -1,0 +1,82 @@
+"""Fused kernels on the GPU: traced code as CUDA C++, compiled and cached by CuPy."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from ..._core.backends import require_cupy
+from ..._core.interfaces import Array, Namespace
+from ..fused import FusedKernels
+from ..tracing import Pass, Program, Trace, schedule
+from .source import OPTIONS, SEGMENT, UPDATE_THREADS, cuda_source, threads_per_block
+
+# As many sums as fit a thread's registers beside the other values, by the bytes of one.
+_MOST_SUMS = {4: 72, 8: 48}
+
+
+def cuda_program(traced: Trace) -> Program:
+    return schedule(traced, _MOST_SUMS[traced.layout.dtype.itemsize])
+
+
+class CudaExecutable:
+    """Launches one kernel a stage, and never waits for the device."""
+
+    def __init__(self, xp: Namespace, program: Program) -> None:
+        self.layout, self.row_length = program.layout, program.n_slots
+        self._xp = xp
+        module = xp.RawModule(code=cuda_source(program), options=OPTIONS)
+        self._stages = [
+            (
+                module.get_function(f"stage{number}"),
+                (threads_per_block(stage),),
+                slice(stage.first_slot, stage.first_slot + sum(stage.loop_sizes))
+                if isinstance(stage, Pass)
+                else None,
+            )
+            for number, stage in enumerate(program.stages)
+        ]
+
+    def __call__(self, table: Array, signals: Array | None, out: Array | None, times: int) -> None:
+        launches = [self._prepare(*stage, table, signals, out) for stage in self._stages]
+        for _ in range(times):
+            for launch in launches:
+                launch()
+
+    def _prepare(
+        self, kernel: Callable[..., None], block: tuple[int], slots: slice | None, table: Array, signals: Array, out: Array
+    ) -> Callable[[], None]:
+        n_problems = len(table)
+        if slots is None:
+            grid = (-(-n_problems // UPDATE_THREADS),)
+            return functools.partial(kernel, grid, block, (table, np.int64(n_problems)))
+        n_samples, n_sums = signals.shape[-1], slots.stop - slots.start
+        n_segments = -(-n_samples // SEGMENT)
+        means = table[:, slots] if n_sums else table
+        is_split = n_segments > 1 and n_sums > 0
+        parts = self._xp.zeros((n_problems, n_segments, n_sums), table.dtype) if is_split else means
+        sizes = map(np.int64, (n_sums if is_split else self.row_length, n_samples, n_segments))
+        arguments = (table, signals, signals if out is None else out, parts, *sizes)
+
+        def launch() -> None:
+            kernel((n_problems * n_segments,), block, arguments)
+            if is_split:
+                means[...] = parts.sum(axis=1)
+
+        return launch
+
+
+class CudaTarget:
+    def __init__(self, xp: Namespace) -> None:
+        self.xp = xp
+
+    def variant(self, n_samples: int | None) -> int:
+        return self.xp.cuda.runtime.getDevice()  # A loaded module belongs to one GPU.
+
+    def compile(self, traced: Trace, variant: int) -> CudaExecutable:
+        return CudaExecutable(self.xp, cuda_program(traced))
+
+
+@functools.cache
+def cuda_kernels() -> FusedKernels:
+    return FusedKernels(CudaTarget(require_cupy()))

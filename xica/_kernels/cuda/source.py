@@ -1,0 +1,154 @@
+"""Printing a program as CUDA C++: one struct and one kernel for each stage, around `skeleton.cu`."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from ..tracing import Instruction, Pass, Program, Update
+
+WARP = 32
+SEGMENT = 2048
+UPDATE_THREADS = 32  # Updates are few and long, so small blocks spread them over more multiprocessors.
+OPTIONS = ("--std=c++17", "--prec-div=false", "--prec-sqrt=false")
+_LONGEST_TILE = 128
+_SHORT_LOOP = 200  # Lines. A short loop waits for memory unless several samples are in flight.
+
+_VALUES = {
+    "add": "{0} + {1}",
+    "sub": "{0} - {1}",
+    "mul": "{0} * {1}",
+    "div": "{0} / {1}",
+    "neg": "-{0}",
+    "sqrt": "sqrt({0})",
+    "abs": "fabs({0})",
+    "floor": "floor({0})",
+    "if_less": "{0} < {1} ? {2} : {3}",
+    "if_equal": "{0} == {1} ? {2} : {3}",
+    "two_to_the": "exp2({0})",
+    "exponent": "logb({0})",
+    "load": "row[{place}]",
+    "parameter": "parameters[{parameter}]",
+    "sample": "signals[{place} / PARTS * n_samples].part[{place} % PARTS]",
+    "unstage": "tile[{place} * TILE]",
+}
+_EFFECTS = {
+    "store": "row[{place}] = {0};",
+    "stage": "tile[{place} * TILE] = {0};",
+    "accumulate": "sums[{place}] += {0};",
+    "write": "out[{place} / PARTS * n_samples].part[{place} % PARTS] = {0};",
+}
+
+_PRELUDE = """using real = {real};
+using stored = {stored};
+constexpr int PARTS = {parts}, N_CHANNELS = {n_channels}, ROW_LENGTH = {row_length}, SEGMENT = {segment};
+constexpr bool IS_GATED = {is_gated};
+"""
+
+_UPDATE = """
+struct Stage{number} {{
+    static constexpr int TIMES = {times};
+    static __device__ __forceinline__ void run(real* row) {{
+{code}
+    }}
+}};
+extern "C" __global__ void __launch_bounds__({threads}) stage{number}(real* table, long long n_problems) {{
+    update<Stage{number}>(table, n_problems);
+}}
+"""
+
+_PASS = """
+__device__ const int PARAMETER_SLOTS{number}[] = {{{parameter_slots}}}, FIRST_SUMS{number}[] = {{{first_sums}}};
+struct Stage{number} {{
+    static constexpr int N_PARAMETERS = {n_parameters}, N_LOOPS = {n_loops}, MOST_SUMS = {most_sums},
+        N_STAGED = {n_staged}, TILE = {tile}, N_WRITTEN = {n_written} / PARTS, UNROLL = {unroll};
+    static __device__ int parameter_slot(int i) {{ return PARAMETER_SLOTS{number}[i]; }}
+    static __device__ int first_sum(int loop) {{ return FIRST_SUMS{number}[loop]; }}
+    static __device__ __forceinline__ void share(
+        const real* parameters, const Sample* signals, long long n_samples, real* tile) {{
+{shared}
+    }}
+    static __device__ __forceinline__ void loop(int which, const real* parameters, const Sample* signals,
+        Sample* out, long long n_samples, const real* tile, real* sums) {{
+        switch (which) {{
+{cases}
+        }}
+    }}
+}};
+extern "C" __global__ void __launch_bounds__({threads}) stage{number}(const real* table, const Sample* signals,
+    Sample* out, real* means, long long means_stride, long long n_samples, long long n_segments) {{
+    pass<Stage{number}>(table, signals, out, means, means_stride, n_samples, n_segments);
+}}
+"""
+
+
+def threads_per_block(stage: Update | Pass) -> int:
+    return UPDATE_THREADS if isinstance(stage, Update) else WARP * len(stage.loops)
+
+
+def cuda_source(program: Program) -> str:
+    layout, signals = program.layout, program.layout.signals
+    prelude = _PRELUDE.format(
+        real=_real_type(layout.dtype),
+        stored=_real_type(signals.dtype if signals else layout.dtype),
+        parts=signals.parts if signals else 1,
+        n_channels=signals.shape[0] if signals else 0,
+        row_length=program.n_slots,
+        segment=SEGMENT,
+        is_gated=int(layout.is_gated),
+    )
+    skeleton = resources.files(__package__).joinpath("skeleton.cu").read_text()
+    return prelude + skeleton + "".join(itertools.starmap(_stage, enumerate(program.stages)))
+
+
+def _stage(number: int, stage: Update | Pass) -> str:
+    threads = threads_per_block(stage)
+    if isinstance(stage, Update):
+        return _UPDATE.format(number=number, threads=threads, times=stage.times, code=_code(stage.code, []))
+    lines = list(itertools.chain(stage.shared, *stage.loops))
+    slots = sorted({line.place for line in lines if line.op == "parameter"})
+    return _PASS.format(
+        number=number,
+        threads=threads,
+        parameter_slots=_listed([*slots, 0]),
+        first_sums=_listed(itertools.accumulate(stage.loop_sizes, initial=0)),
+        n_parameters=len(slots),
+        n_loops=len(stage.loops),
+        most_sums=max(stage.loop_sizes),
+        n_staged=stage.n_staged,
+        tile=min(threads, _LONGEST_TILE),
+        n_written=sum(line.op == "write" for line in lines),
+        unroll=4 if len(lines) < _SHORT_LOOP else 1,
+        shared=_code(stage.shared, slots),
+        cases="\n".join(f"case {i}: {{\n{_code(loop, slots)}\nbreak; }}" for i, loop in enumerate(stage.loops)),
+    )
+
+
+def _code(code: list[Instruction], parameter_slots: list[int]) -> str:
+    parameters = {slot: i for i, slot in enumerate(parameter_slots)}
+
+    def lines() -> Iterator[str]:
+        for i, (op, args, place) in enumerate(code):
+            operands = (f"v{arg}" if isinstance(arg, int) else _constant(arg) for arg in args)
+            template = _EFFECTS.get(op) or f"const real v{i} = {_VALUES[op]};"
+            yield template.format(*operands, place=place, parameter=parameters.get(place))
+
+    return "\n".join(lines())
+
+
+def _constant(value: float) -> str:
+    if math.isfinite(value):
+        return f"real({value!r})"
+    # NVRTC has no math.h to name them.
+    return f"real(__int_as_float({np.float32(value).view(np.int32)}))"
+
+
+def _real_type(dtype: np.dtype[Any]) -> str:
+    return "float" if np.finfo(dtype).bits == 32 else "double"
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    return ", ".join(map(str, numbers))
