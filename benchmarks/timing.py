@@ -21,5 +21,8 @@ def print_header(*names):
 
 
 def print_row(*cells):
-    texts = (f"{cell:,.{0 if cell >= 100 else 1 if cell >= 1 else 3}f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    texts = (
+        f"{cell:,.{0 if cell >= 100 else 1 if cell >= 1 else 3}f}" if isinstance(cell, float) else str(cell)
+        for cell in cells
+    )
     print(f"| {' | '.join(texts)} |", flush=True)

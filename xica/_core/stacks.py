@@ -35,10 +35,16 @@ def merge(parts: Sequence[tuple[Array, Sequence[Array]]]) -> tuple[Array, ...]:
 
 
 def pad(array: Array, size: int, axis: int, fill: Array | int = 0) -> Array:
-    """Lengthen `axis` to `size`."""
+    """Lengthen `axis` to `size` with `fill`."""
     shape = list(array.shape)
     shape[axis] = size - shape[axis]
     if shape[axis] == 0:
         return array
     zeros = namespace(array).zeros(tuple(shape), dtype=array.dtype, device=array.device)
     return join([array, zeros + fill], axis)
+
+
+def equally_long(series: Sequence[Array]) -> list[Array]:
+    """Lengthen the last axis of each array to the longest by repeating its last value."""
+    length = max(array.shape[-1] for array in series)
+    return [pad(array, length, -1, fill=array[..., -1:]) for array in series] if length else list(series)

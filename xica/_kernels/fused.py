@@ -62,7 +62,7 @@ class FusedKernels:
             self._execute(product, signals, (matrix, mean), {}, out=out)
             return out
         n_samples = signals.shape[-1]
-        for samples in spans(n_samples, n_samples * _LARGEST_COPY_BYTES // (4 * signals.nbytes)):
+        for samples in spans(n_samples, n_samples * _LARGEST_COPY_BYTES // (16 * signals.nbytes)):
             piece = self._target.xp.empty(out[..., samples].shape, out.dtype)
             out[..., samples] = self.transform(matrix, signals[..., samples], mean, piece)
         return out

@@ -26,7 +26,10 @@ def run(options: argparse.Namespace) -> None:
 
     from ..plot import paper_figure
 
-    n_trials, seed = check_count("--trials", options.trials, 1, _MOST_TRIALS), check_count("--seed", options.seed, 0)
+    n_trials, seed = (
+        check_count("--trials", options.trials, 1, _MOST_TRIALS),
+        check_count("--seed", options.seed, 0),
+    )
     path = options.output or _default_path(options.force)
     check_choice("figure format", path.suffix.lower(), (".png", ".pdf", ".svg"))
     check_writable(path, options.force)
@@ -49,7 +52,9 @@ def _table(curves: Sequence[Curve]) -> str:
         ["Source", "K", *(" / ".join(f"{n:4}" for n in method.tabled_at) for method in METHODS)],
     ]
     for (source, n_sources), own in itertools.groupby(curves, lambda curve: (curve.source, curve.n_sources)):
-        scores = (" / ".join(f"{curve.snr[n]:4.1f}" for n in curve.method.tabled_at) for curve in own)
+        scores = (" / ".join(f"{curve.snr[n].mean():4.1f}" for n in curve.method.tabled_at) for curve in own)
         rows.append([source, str(n_sources), *scores])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )

@@ -38,11 +38,18 @@ class Mixture:
         return self.mixing[..., reference, :, None] * self.sources
 
     def __repr__(self) -> str:
-        return f"Mixture(signals={self.signals.shape} {self.signals.dtype}, n_sources={self.sources.shape[-2]})"
+        return (
+            f"Mixture(signals={self.signals.shape} {self.signals.dtype}, n_sources={self.sources.shape[-2]})"
+        )
 
 
 def sources(
-    kind: str, shape: tuple[int, ...], *, dtype: DType = "complex128", seed: Any = None, backend: str | None = None
+    kind: str,
+    shape: tuple[int, ...],
+    *,
+    dtype: DType = "complex128",
+    seed: Any = None,
+    backend: str | None = None,
 ) -> Array:
     """Independent samples with a uniform phase, or a random sign if `dtype` is real.
 
@@ -73,7 +80,7 @@ def sources(
 def random_mixing(
     shape: tuple[int, ...], *, dtype: DType = "complex128", seed: Any = None, backend: str | None = None
 ) -> Array:
-    """Matrices of shape (..., channels, sources) with normal entries of variance 1. Options as in `sources`."""
+    """(..., channels, sources) matrices with normal entries of variance 1. Options as in `sources`."""
     _, generator, dtype = _prepare(backend, seed, dtype)
     real, imag = generator.standard_normal((2, *shape), dtype=np.finfo(dtype).dtype)
     return real if dtype.kind == "f" else (real + 1j * imag) * math.sqrt(0.5)

@@ -5,4 +5,12 @@ from .contrasts import Contrast
 from .report import ConvergenceWarning, RankWarning
 from .result import ICAResult
 
-__all__ = ["Contrast", "ConvergenceWarning", "ICAResult", "RankWarning", "auxica", "fastica", "natural_gradient"]
+__all__ = [
+    "Contrast",
+    "ConvergenceWarning",
+    "ICAResult",
+    "RankWarning",
+    "auxica",
+    "fastica",
+    "natural_gradient",
+]

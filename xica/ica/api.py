@@ -24,7 +24,6 @@ KernelChoice: TypeAlias = Literal["auto", "fused", "reference"]
 Centring: TypeAlias = bool | Literal["auto"]
 
 METHODS = ("auto", "auxica1", "auxica2", "iss")
-_DEFAULT_TOL = {32: 1e-4, 64: 1e-6}
 
 
 def auxica(
@@ -69,7 +68,8 @@ def auxica(
         The most sweeps over all sources.
     tol
         A problem stops when every entry of its relative gradient is smaller. The default is 1e-4 in single
-        precision and 1e-6 in double. With 0, exactly `max_iter` iterations run.
+        precision and 1e-6 in double, or 1e-3 and 1e-4 for "laplace".
+        With 0, exactly `max_iter` iterations run.
     history
         Record the objective after each iteration. This costs a further pass each time.
     backend
@@ -121,7 +121,19 @@ def fastica(
     `tol` bounds the gradient among such matrices.
     """
     return _separate(
-        X, n_components, "fastica", (), contrast, center, whiten, init, max_iter, tol, history, backend, kernels
+        X,
+        n_components,
+        "fastica",
+        (),
+        contrast,
+        center,
+        whiten,
+        init,
+        max_iter,
+        tol,
+        history,
+        backend,
+        kernels,
     )
 
 
@@ -186,14 +198,24 @@ def _separate(
         parameters=parameters,
         center=bool(center) if center != "auto" else None if is_complex(xp, X) else True,
         keep_order=init is not None,
-        tol=check_positive("tol", _DEFAULT_TOL[xp.finfo(X.dtype).bits] if tol is None else tol, or_zero=True),
+        tol=check_positive(
+            "tol", _default_tol(xp.finfo(X.dtype).bits, contrast) if tol is None else tol, or_zero=True
+        ),
         max_iter=check_count("max_iter", max_iter, 0, MAX_ITER),
         history=history,
-        kernels=resolve_kernels(kernels, X, n_sources, contrast.functions if isinstance(contrast, Contrast) else []),
+        kernels=resolve_kernels(
+            kernels, X, n_sources, contrast.functions if isinstance(contrast, Contrast) else []
+        ),
     )
     result = solve_batch(solver, X, start, backend, template=given)
     warn_about(result, n_sources, solver.tol, solver.max_iter)
     return result
+
+
+def _default_tol(bits: int, contrast: str | Contrast) -> float:
+    # Near its corner the Laplace gradient magnifies the rounding of W a thousand times.
+    single, double = (1e-3, 1e-4) if contrast == "laplace" else (1e-4, 1e-6)
+    return single if bits == 32 else double
 
 
 def _fastest_rule(n_sources: int) -> str:

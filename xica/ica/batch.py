@@ -6,45 +6,56 @@ from .._core.backends import chunk_bytes, load, move_like, namespace, to_numpy, 
 from .._core.inputs import check_finite
 from .._core.interfaces import Array
 from .._core.linalg import double_dtype
-from .._core.stacks import join, spans
+from .._core.stacks import equally_long, join, spans
 from .._core.whitening import NotFiniteError
 from .result import ICAResult
-from .solver import Solution, Solver, with_equal_histories
+from .solver import Solution, Solver
+
+_MATRIX_BYTES = 256  # For each entry of a channels x channels matrix, over all such matrices.
 
 
-def solve_batch(solver: Solver, X: Array, start: Array | None, backend: str | None, template: Array) -> ICAResult:
+def solve_batch(
+    solver: Solver, X: Array, start: Array | None, backend: str | None, template: Array
+) -> ICAResult:
     """Separate X, and give the result in the library of `template`."""
     xp = namespace(X)
     stack = xp.reshape(X, (-1, *X.shape[-2:]))
     with working_on(X):
         sources = xp.empty((stack.shape[0], solver.n_sources, X.shape[-1]), dtype=X.dtype, device=X.device)
         try:
-            parts = with_equal_histories(list(_solve_chunks(solver, stack, start, backend, sources)))
+            arrays = _collect(_solve_chunks(solver, stack, start, backend, sources), stack)
         except NotFiniteError:
             check_finite(X)
             raise ValueError("X holds values above 1e150, whose squares overflow. Scale it down.") from None
-        return _assemble(solver, Solution(*map(join, zip(*parts, strict=True))), sources, X, template)
+        arrays = _trimmed(arrays | {"sources": sources})
+        for name, array in arrays.items():
+            arrays[name] = move_like(xp.reshape(array, (*X.shape[:-2], *array.shape[1:])), template)
+    return ICAResult(
+        **arrays, method=solver.rule.method, kernels="fused" if solver.has_run_fused else "reference"
+    )
 
 
 def _solve_chunks(
     solver: Solver, stack: Array, start: Array | None, backend: str | None, sources: Array
-) -> Iterator[Solution]:
+) -> Iterator[tuple[slice, Solution]]:
     n_problems, n_channels, n_samples = stack.shape
     # Short problems need more room for their matrices than for their samples.
-    problem_bytes = n_channels * (n_samples * _entry_bytes(stack) + 16 * n_channels * (n_channels + 4))
+    problem_bytes = n_channels * (n_samples * _entry_bytes(stack) + _MATRIX_BYTES * n_channels)
     for problems in spans(n_problems, chunk_bytes(stack, backend) // problem_bytes):
         chunk, home = load(stack[problems, ...], backend), sources[problems, ...]
         xp = namespace(chunk)
-        out = home if xp is namespace(home) else xp.empty(home.shape, dtype=chunk.dtype)
-        chunk_start = None
-        if start is not None:
-            own = move_like(start if start.shape[0] == 1 else start[problems, ...], chunk)
-            chunk_start = xp.broadcast_to(xp.astype(own, double_dtype(xp, chunk)), (chunk.shape[0], *own.shape[1:]))
-        solution = solver.solve(chunk, chunk_start, out)
+        out = home if xp is namespace(home) else xp.empty(home.shape, dtype=chunk.dtype, device=chunk.device)
+        solution = solver.solve(chunk, None if start is None else _start_for(chunk, start, problems), out)
         if out is not home:
             home[...] = move_like(out, home)
             solution = Solution(*(move_like(array, home) for array in solution))
-        yield solution
+        yield problems, solution
+
+
+def _start_for(chunk: Array, start: Array, problems: slice) -> Array:
+    xp = namespace(chunk)
+    own = move_like(start if start.shape[0] == 1 else start[problems, ...], chunk)
+    return xp.broadcast_to(xp.astype(own, double_dtype(xp, chunk)), (chunk.shape[0], *own.shape[1:]))
 
 
 def _entry_bytes(array: Array) -> int:
@@ -52,29 +63,31 @@ def _entry_bytes(array: Array) -> int:
     return xp.finfo(array.dtype).bits // (4 if xp.isdtype(array.dtype, "complex floating") else 8)
 
 
-def _assemble(solver: Solver, solution: Solution, sources: Array, X: Array, template: Array) -> ICAResult:
-    xp = namespace(X)
-    count = min(solver.n_sources, int(to_numpy(solution.rank).max()))
+def _collect(solutions: Iterator[tuple[slice, Solution]], stack: Array) -> dict[str, Array]:
+    """The fields of a result, in the input's precision."""
+    xp = namespace(stack)
+    dtypes = dict.fromkeys(("demixing", "mixing", "mean"), stack.dtype)
+    dtypes |= dict.fromkeys(("scale", "objective"), xp.real(stack[:0, ...]).dtype)
+    arrays, histories = {}, []
+    for problems, solution in solutions:
+        fields = solution._asdict() | {"_minimiser": solution.scale[..., None] * solution.demixing}
+        histories.append(xp.astype(fields.pop("history"), dtypes["objective"]))
+        for name, part in fields.items():
+            dtype = dtypes.get(name, part.dtype)
+            if name not in arrays:
+                arrays[name] = xp.empty((stack.shape[0], *part.shape[1:]), dtype=dtype, device=stack.device)
+            arrays[name][problems, ...] = xp.astype(part, dtype, copy=False)
+    return arrays | {"history": join(equally_long(histories))}
+
+
+def _trimmed(arrays: dict[str, Array]) -> dict[str, Array]:
+    """Without the sources that no problem has, and the history after the last step that any took."""
+    count = min(arrays["sources"].shape[1], int(to_numpy(arrays["rank"]).max()))
     if count == 0:
         raise ValueError("X holds no signal: every channel is constant, or too faint for its dtype.")
-    n_values = int(xp.max(solution.n_iter)) + 1 if solver.history else 0
-    real_dtype = xp.real(sources[:0, ...]).dtype
-    demixing, scale = solution.demixing[:, :count, :], solution.scale[:, :count]
-    arrays = solution._asdict() | {
-        "sources": sources[:, :count, :],
-        "demixing": xp.astype(demixing, X.dtype),
-        "mixing": xp.astype(solution.mixing[:, :, :count], X.dtype),
-        "mean": xp.astype(solution.mean, X.dtype),
-        "scale": xp.astype(scale, real_dtype),
-        "objective": xp.astype(solution.objective, real_dtype),
-        "history": xp.astype(solution.history[:, :n_values], real_dtype),
-        "_minimiser": scale[..., None] * demixing,
-    }
-    return ICAResult(
-        **{
-            name: move_like(xp.reshape(array, (*X.shape[:-2], *array.shape[1:])), template)
-            for name, array in arrays.items()
-        },
-        method=solver.rule.method,
-        kernels="fused" if solver.has_run_fused else "reference",
-    )
+    for name in ("sources", "demixing", "scale", "_minimiser"):
+        arrays[name] = arrays[name][:, :count, ...]
+    arrays["mixing"] = arrays["mixing"][..., :count]
+    if arrays["history"].shape[-1]:
+        arrays["history"] = arrays["history"][:, : int(to_numpy(arrays["n_iter"]).max()) + 1]
+    return arrays

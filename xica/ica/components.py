@@ -3,7 +3,16 @@
 from typing import NamedTuple
 
 from .._core.interfaces import Array, Namespace
-from .._core.linalg import adjoint, cholesky, identity, log_determinant, power, row_power, sorting_matrix, tiny
+from .._core.linalg import (
+    adjoint,
+    cholesky,
+    identity,
+    log_determinant,
+    power,
+    row_power,
+    sorting_matrix,
+    tiny,
+)
 from .._core.samples import average, sample_mean
 from .contrasts import Contrast, amplitude
 

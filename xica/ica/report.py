@@ -37,7 +37,10 @@ def warn_about(result: ICAResult, n_wanted: int, tol: float, max_iter: int) -> N
             "Use a smaller step, or a start that suits the scale of the data."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=_CALLER)
-    if tol > 0 and (is_unfinished := ~to_numpy(result.converged) & ~has_diverged & (to_numpy(result.rank) > 0)).any():
+    if (
+        tol > 0
+        and (is_unfinished := ~to_numpy(result.converged) & ~has_diverged & (to_numpy(result.rank) > 0)).any()
+    ):
         message = (
             f"{_subject(is_unfinished)} not converged to tol={tol:g} in {max_iter} iterations; "
             "see result.converged. Raise max_iter, or go on with init=result."

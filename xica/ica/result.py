@@ -65,7 +65,7 @@ class ICAResult:
         return move_like(self.mixing, sources) @ sources + move_like(self.mean, sources)
 
     def project_back(self, reference: int = 0) -> Array:
-        """Each source as channel `reference` hears it. With all M sources they add up to it, less its mean."""
+        """Each source as channel `reference` hears it. All M of them add up to it, less its mean."""
         n_channels = self.mixing.shape[-2]
         reference = check_count("reference", reference, -n_channels, n_channels - 1)
         return self.mixing[..., reference, :, None] * self.sources

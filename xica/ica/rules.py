@@ -49,7 +49,7 @@ def auxica2(xp: Namespace, Z: Array, W: Array, contrast: Contrast) -> tuple[Arra
 
 
 def _solve_pair(xp: Namespace, V_m: Array, V_n: Array) -> tuple[Array, Array]:
-    """The rows ``h^H`` with ``V_m h = gamma V_n h``, each scaled by its own V. Row m takes the smaller gamma."""
+    """The rows ``h^H`` with ``V_m h = gamma V_n h``, each scaled by its own V: the smaller gamma first."""
     _, whitener = cholesky(xp, V_n)
     rotation = diagonalising_rotation(xp, whitener @ V_m @ adjoint(xp, whitener))
     rows = adjoint(xp, rotation) @ whitener

@@ -2,13 +2,12 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._core.backends import namespace, to_numpy
 from .._core.interfaces import Array, Namespace
 from .._core.loop import Status, Step, iterate
-from .._core.stacks import indices, merge, pad, take
+from .._core.stacks import equally_long, indices, merge, pad, take
 from .._core.whitening import Whitening, whiten
 from .._kernels import select_kernels
 from . import baselines, rules
@@ -51,11 +50,6 @@ class Solution(NamedTuple):
     rank: Array
 
 
-def with_equal_histories(solutions: Sequence[Solution]) -> list[Solution]:
-    length = max(solution.history.shape[-1] for solution in solutions)
-    return [s._replace(history=pad(s.history, length, -1, fill=s.objective[:, None])) for s in solutions]
-
-
 @dataclasses.dataclass
 class Solver:
     n_sources: int
@@ -78,7 +72,9 @@ class Solver:
         if counts.min() == counts.max():
             solution = self._solve_equal_rank(X, whitening, start, int(counts[0]), out)
         else:
-            groups = {int(count): indices(xp.asarray(counts == count, device=X.device)) for count in set(counts)}
+            groups = {
+                int(count): indices(xp.asarray(counts == count, device=X.device)) for count in set(counts)
+            }
             solutions = [
                 self._solve_equal_rank(
                     xp.take(X, group, axis=0),
@@ -89,7 +85,9 @@ class Solver:
                 )
                 for count, group in groups.items()
             ]
-            solution = Solution(*merge(list(zip(groups.values(), with_equal_histories(solutions), strict=True))))
+            histories = equally_long([solution.history for solution in solutions])
+            solutions = [s._replace(history=history) for s, history in zip(solutions, histories, strict=True)]
+            solution = Solution(*merge(list(zip(groups.values(), solutions, strict=True))))
         kernels.transform(xp.astype(solution.demixing, X.dtype), X, xp.astype(solution.mean, X.dtype), out)
         return solution
 
@@ -102,13 +100,17 @@ class Solver:
         whitener, colourer = whitening.matrix[:, :count, :], whitening.inverse[:, :, :count]
         shape = (X.shape[0], count, X.shape[-1])
         outer = select_kernels(self.kernels, X)
-        Z = outer.transform(whitener, X, whitening.mean, xp.reshape(xp.reshape(room, (-1,))[: math.prod(shape)], shape))
+        Z = outer.transform(
+            whitener, X, whitening.mean, xp.reshape(xp.reshape(room, (-1,))[: math.prod(shape)], shape)
+        )
         inner = select_kernels(self.kernels, Z)
         self.has_run_fused |= inner.name == "fused"
 
         def components(W: Array) -> Components:
             (cost,) = inner.run(mean_contrast, Z, W, contrast=self.rule.contrast)
-            return Components(*outer.run(describe, None, W, cost, whitener, colourer, keep_order=self.keep_order))
+            return Components(
+                *outer.run(describe, None, W, cost, whitener, colourer, keep_order=self.keep_order)
+            )
 
         if start is None:
             W = xp.broadcast_to(xp.eye(count, dtype=X.dtype, device=X.device), (X.shape[0], count, count))
@@ -118,7 +120,9 @@ class Solver:
             W = xp.astype(W, X.dtype)
         history = [components(W).objective] if self.history else []
         watch = (lambda W: history.append(components(W).objective)) if self.history else None
-        end = iterate(inner, self.rule, Z, W, *self.parameters, tol=self.tol, max_iter=self.max_iter, watch=watch)
+        end = iterate(
+            inner, self.rule, Z, W, *self.parameters, tol=self.tol, max_iter=self.max_iter, watch=watch
+        )
 
         demixing, mixing, scale, objective = components(end.estimate)
         return Solution(

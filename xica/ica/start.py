@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from .._core.backends import to_numpy
+from .._core.backends import namespace, to_numpy
 from .._core.inputs import as_floating
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import adjoint, cholesky, identity, is_complex, orthogonalise, row_power, total_power
-from .._core.backends import namespace
 from .result import ICAResult
 
 _WORST_CONDITION = 1e12
@@ -21,8 +20,8 @@ def initial_demixing(init: ICAResult | Array, X: Array) -> Array:
     fits_batch = matrix.ndim == 2 or list(matrix.shape[:-2]) == batch
     if not (fits_batch and matrix.shape[-1] == n_channels and 0 < matrix.shape[-2] <= n_channels):
         raise ValueError(
-            f"init has shape {tuple(matrix.shape)}, but X needs (sources, {n_channels} channels), with at most "
-            f"{n_channels} sources{f', alone or after the leading axes {tuple(batch)}' if batch else ''}."
+            f"init has shape {tuple(matrix.shape)}, but X needs (sources, {n_channels} channels), with no more "
+            f"sources than channels{f', alone or after the axes {tuple(batch)}' if batch else ''}."
         )
     if is_complex(xp, matrix) and not is_complex(namespace(X), X):
         raise ValueError("init is complex and X is real. Pass a real init, or make X complex.")
@@ -41,7 +40,9 @@ def _check_invertible(matrix: Array) -> None:
         raise ValueError("init is singular: its rows must be linearly independent.")
 
 
-def whitened_start(xp: Namespace, _: None, demixing: Array, colourer: Array, *, orthogonal: bool) -> tuple[Array]:
+def whitened_start(
+    xp: Namespace, _: None, demixing: Array, colourer: Array, *, orthogonal: bool
+) -> tuple[Array]:
     """A demixing matrix in whitened coordinates, or the identity where it misses part of the data."""
     W = demixing @ colourer
     length = xp.sqrt(row_power(xp, W))

@@ -24,7 +24,12 @@ def paper_figure(curves: Iterable[Curve]) -> Figure:
         colour, line = _STYLES[METHODS.index(curve.method)]
         microseconds = [1e6 * n * curve.seconds_per_iteration for n in curve.snr]
         panels[curve.source, curve.n_sources].semilogx(
-            microseconds, list(curve.snr.values()), line, color=colour, markersize=3.5, label=curve.method.name
+            microseconds,
+            [snr.mean() for snr in curve.snr.values()],
+            line,
+            color=colour,
+            markersize=3.5,
+            label=curve.method.name,
         )
     for (source, n_sources), panel in panels.items():
         title = f"{source.replace('_', '-').capitalize()}, K = {n_sources}"

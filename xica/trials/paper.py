@@ -6,15 +6,13 @@ import timeit
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from .. import datasets, metrics
 from .._core.interfaces import Array
 from ..ica import ICAResult, auxica, fastica, natural_gradient
 
 _SWEEPS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50)
 _GRADIENT_STEPS = (1, 3, 10, 20, 30, 50, 70, 100, 150, 200, 300)
-_TIMED_ITERATIONS = 100
+_TIMED_ITERATIONS = 50
 
 
 class Method(NamedTuple):
@@ -29,7 +27,9 @@ METHODS = (
     Method("AuxICA2", functools.partial(auxica, method="auxica2"), _SWEEPS, (5, 10, 50)),
     Method("FastICA", fastica, _SWEEPS, (50,)),
     *(
-        Method(f"Gradient {step}", functools.partial(natural_gradient, step_size=step), _GRADIENT_STEPS, (300,))
+        Method(
+            f"Gradient {step}", functools.partial(natural_gradient, step_size=step), _GRADIENT_STEPS, (300,)
+        )
         for step in (0.05, 0.1, 0.2)
     ),
 )
@@ -40,8 +40,8 @@ class Curve(NamedTuple):
     source: str
     n_sources: int
     method: Method
-    snr: dict[int, float]
-    """The mean over the trials in dB, by the number of iterations."""
+    snr: dict[int, Array]
+    """Each trial's SNR in dB, by the number of iterations."""
     seconds_per_iteration: float
     """For one trial, as a share of the whole batch's time."""
 
@@ -49,21 +49,31 @@ class Curve(NamedTuple):
 def run_experiment(n_trials: int = 100, seed: int = 0) -> Iterator[Curve]:
     """One curve for each condition and method. All methods see the same trials."""
     for number, (source, n_sources) in enumerate(CONDITIONS):
-        trials = datasets.mixture(source, n_sources, n_trials=n_trials, seed=(seed, number))
+        trials = datasets.mixture(
+            source, n_sources, n_trials=n_trials, dtype="complex64", seed=(seed, number)
+        )
         images = trials.images()
         for method in METHODS:
-            run = functools.partial(method.separate, trials.signals, contrast="logcosh", tol=0, kernels="fused")
-            snr = {n: _mean_snr(run(max_iter=n), images) for n in method.scored_at}
+            run = functools.partial(
+                method.separate, trials.signals, contrast="logcosh", tol=0, kernels="fused"
+            )
+            snr = dict(_scores(run, method.scored_at, images))
             yield Curve(source, n_sources, method, snr, _seconds_per_iteration(run) / n_trials)
 
 
-def _mean_snr(result: ICAResult, images: Array) -> float:
-    return float(np.mean(metrics.snr(result.project_back(), images)))
+def _scores(
+    run: Callable[..., ICAResult], counts: tuple[int, ...], images: Array
+) -> Iterator[tuple[int, Array]]:
+    result = None
+    for done, count in itertools.pairwise((0, *counts)):
+        result = run(init=result, max_iter=count - done)
+        yield count, metrics.snr(result.project_back(), images)
 
 
 def _seconds_per_iteration(run: Callable[..., ICAResult]) -> float:
     """As in the paper, whitening is left out: every method needs the same."""
     few, many = (
-        min(timeit.repeat(functools.partial(run, max_iter=n), number=1, repeat=3)) for n in (0, _TIMED_ITERATIONS)
+        min(timeit.repeat(functools.partial(run, max_iter=n), number=1, repeat=3))
+        for n in (0, _TIMED_ITERATIONS)
     )
     return max(many - few, many / 10) / _TIMED_ITERATIONS  # A stall must not make the time negative.

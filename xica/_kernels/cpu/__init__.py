@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from ..._core.interfaces import Namespace
 from ..fused import FusedKernels
 from ..tracing import Trace, schedule
 from .executable import CpuExecutable
@@ -11,9 +12,8 @@ from .native import vector_registers
 
 
 class CpuTarget:
-    xp = np
-
     def __init__(self, register_bytes: int, n_registers: int) -> None:
+        self.xp: Namespace = np
         self._register_bytes = register_bytes
         self._most_sums = 3 * n_registers // 4
 

@@ -47,7 +47,10 @@ class CpuExecutable:
                 self._n_slots = max(self._n_slots, n_slots)
                 is_one_off = stage.times == 1 and not program.layout.is_gated
                 for piece in pieces:
-                    add(printer.update(piece), effort=0 if is_one_off and len(stage.code) > _LONG_UPDATE else 2)
+                    add(
+                        printer.update(piece),
+                        effort=0 if is_one_off and len(stage.code) > _LONG_UPDATE else 2,
+                    )
                 stages.append((first_call, len(first_sums), stage.times, 0, skeleton.UPDATE))
             else:
                 *offsets, n_sums = itertools.accumulate(stage.loop_sizes, initial=0)

@@ -42,8 +42,7 @@ class Library:
 
     def __init__(self, sources: Mapping[int, str]) -> None:
         """`sources` holds the IR to compile at each of LLVM's optimisation levels."""
-        empty = llvm.parse_assembly("", llvm.create_context())
-        self._engine = llvm.create_mcjit_compiler(empty, _target_machine(0))
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine(0))
         for effort, source in sources.items():
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(source, effort)))
         self._engine.finalize_object()
@@ -64,9 +63,9 @@ def _object_code(source: str, effort: int) -> bytes:
         stored = path.read_bytes()
         if stored == sealed(code := stored[: -key.digest_size]):
             return code
-    module = llvm.parse_assembly(source, llvm.create_context())
-    module.triple = llvm.get_process_triple()
-    code = _target_machine(effort).emit_object(module)
+    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+        module.triple = llvm.get_process_triple()
+        code = _target_machine(effort).emit_object(module)
     with contextlib.suppress(OSError):  # Without a writable cache, each process compiles for itself.
         path.parent.mkdir(parents=True, exist_ok=True)
         with writing(path) as draft:

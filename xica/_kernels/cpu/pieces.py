@@ -14,7 +14,9 @@ def cut(code: list[Instruction], n_slots: int) -> tuple[list[list[Instruction]],
     last_piece = {arg: piece_of[i] for i, line in enumerate(code) for arg in _lines_used(line)}
 
     overwritten = {line.place for line in code if line.op == "store"}
-    slots = {i: line.place for i, line in enumerate(code) if line.op == "load" and line.place not in overwritten}
+    slots = {
+        i: line.place for i, line in enumerate(code) if line.op == "load" and line.place not in overwritten
+    }
     free: list[int] = []
     freed_after = collections.defaultdict(list)
     pieces = []
@@ -27,7 +29,9 @@ def cut(code: list[Instruction], n_slots: int) -> tuple[list[list[Instruction]],
                     local[arg] = len(piece)
                     piece.append(Instruction("load", place=slots[arg]))
             local[i] = len(piece)
-            piece.append(code[i]._replace(args=tuple(local[a] if isinstance(a, int) else a for a in code[i].args)))
+            piece.append(
+                code[i]._replace(args=tuple(local[a] if isinstance(a, int) else a for a in code[i].args))
+            )
             if last_piece.get(i, number) > number and i not in slots:
                 slots[i] = free.pop() if free else (n_slots := n_slots + 1) - 1
                 freed_after[last_piece[i]].append(slots[i])

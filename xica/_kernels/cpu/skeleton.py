@@ -88,7 +88,9 @@ def _sum_segments(
             count = 1 if is_leftover else min(tile_vectors, end - vector)
             for i in range(len(calls) - 1):
                 own = sums + calls[i].first_sum * job.vector_bytes
-                _call(calls[i].address, (lane, signals, out, tile, own, job.n_samples, start, count, first_kept))
+                _call(
+                    calls[i].address, (lane, signals, out, tile, own, job.n_samples, start, count, first_kept)
+                )
             vector, first_kept = (vector, lanes - leftover) if is_leftover else (vector + count, 0)
             is_leftover = False
         row = np.int64(totals.ctypes.data) + segment * totals.strides[0]
@@ -135,7 +137,7 @@ def run_problems(
     job: Job, stages: Array, calls: Array, rows: Array, first: int, last: int, table: Array, scratch: Array,
     totals: Array,
 ) -> None:  # fmt: skip
-    """Take a group of problems through all repeats while it is in cache, each problem in a lane of `table`."""
+    """Take a group of problems through all repeats while it is in cache, each in a lane of `table`."""
     address = np.int64(table.ctypes.data)
     for start in range(first, last, job.group_size):
         size = min(job.group_size, last - start)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..tracing import Instruction, Layout
+from ..tracing import Instruction, Layout, real_type_name
 
 # Every function has this signature, so that the skeleton can call any of them by address. Its name is put
 # in front when it is linked.
@@ -39,6 +39,8 @@ done:
 {after}
 """
 
+_SELECT = "{r} = select {mask} {r}.test, {vector} {2}, {vector} {3}"
+
 # Fusing a multiply with an add is allowed. Assuming that there is no NaN is not.
 _ARITHMETIC = {
     "add": "{r} = fadd contract nsz {vector} {0}, {1}",
@@ -49,8 +51,8 @@ _ARITHMETIC = {
     "sqrt": "{r} = call {vector} @llvm.sqrt({vector} {0})",
     "abs": "{r} = call {vector} @llvm.fabs({vector} {0})",
     "floor": "{r} = call {vector} @llvm.floor({vector} {0})",
-    "if_less": "{r}.test = fcmp olt {vector} {0}, {1}\n{r} = select {mask} {r}.test, {vector} {2}, {vector} {3}",
-    "if_equal": "{r}.test = fcmp oeq {vector} {0}, {1}\n{r} = select {mask} {r}.test, {vector} {2}, {vector} {3}",
+    "if_less": "{r}.test = fcmp olt {vector} {0}, {1}\n" + _SELECT,
+    "if_equal": "{r}.test = fcmp oeq {vector} {0}, {1}\n" + _SELECT,
     # Adding 2^mantissa puts a whole number into the low bits, from where it shifts into the exponent field.
     "two_to_the": """{r}.biased = fadd {vector} {0}, {shifter}
 {r}.bits = bitcast {vector} {r}.biased to {integers}
@@ -106,10 +108,6 @@ _FOLD_STORE = """{r}.double = {to_double} {vector} {r} to <{lanes} x double>
 store <{lanes} x double> {r}.double, ptr {r}.to, align 8"""
 
 
-def _real_type(dtype: np.typing.DTypeLike) -> str:
-    return "float" if np.finfo(np.dtype(dtype)).bits == 32 else "double"
-
-
 def _picks(lanes: Iterable[int]) -> str:
     entries = [f"i32 {lane}" for lane in lanes]
     return f"<{len(entries)} x i32> <{', '.join(entries)}>"
@@ -119,8 +117,8 @@ class Printer:
     def __init__(self, layout: Layout, lanes: int, tile_vectors: int) -> None:
         self._dtype, self._lanes = layout.dtype, lanes
         self._parts = layout.signals.parts if layout.signals else 1
-        precision, real = np.finfo(layout.dtype), _real_type(layout.dtype)
-        stored = _real_type(layout.signals.dtype) if layout.signals else real
+        precision, real = np.finfo(layout.dtype), real_type_name(layout.dtype)
+        stored = real_type_name(layout.signals.dtype) if layout.signals else real
         self._words = {
             "lanes": lanes,
             "lane_numbers": _picks(range(lanes)),
@@ -155,7 +153,9 @@ class Printer:
 
         def for_each(op: str, template: str) -> str:
             lines = ((i, line) for i, line in enumerate(code) if line.op == op)
-            return "\n".join(template.format(r=f"%v{i}", place=line.place, **self._words) for i, line in lines)
+            return "\n".join(
+                template.format(r=f"%v{i}", place=line.place, **self._words) for i, line in lines
+            )
 
         before = [
             _KEPT_LANES.format(**self._words),
@@ -178,7 +178,9 @@ class Printer:
         for level in range(self._lanes.bit_length() - 1):
             pairs = list(itertools.zip_longest(values[::2], values[1::2], fillvalue="zeroinitializer"))
             values = [f"%v{i}.{level}" for i in range(len(pairs))]
-            lines += [_FOLD_PAIR.format(*pair, r=r, **self._words) for r, pair in zip(values, pairs, strict=True)]
+            lines += [
+                _FOLD_PAIR.format(*pair, r=r, **self._words) for r, pair in zip(values, pairs, strict=True)
+            ]
         lines += [_FOLD_STORE.format(r=value, place=i, **self._words) for i, value in enumerate(values)]
         return _FUNCTION.format(body="\n".join(lines))
 
@@ -192,11 +194,15 @@ class Printer:
                 picks = range(place % self._parts, self._lanes * self._parts, self._parts)
                 yield self._access(_SAMPLE, "%signals", i, place, picks)
             elif op == "write" and len(written := written + operands) == self._parts:
-                pairs = (part * self._lanes + lane for lane in range(self._lanes) for part in range(self._parts))
+                pairs = (
+                    part * self._lanes + lane for lane in range(self._lanes) for part in range(self._parts)
+                )
                 yield self._access(_WRITE, "%out", i, place, pairs, written[0], written[-1])
                 written = []
 
-    def _access(self, template: str, array: str, i: int, place: int, picks: Iterable[int], *values: str) -> str:
+    def _access(
+        self, template: str, array: str, i: int, place: int, picks: Iterable[int], *values: str
+    ) -> str:
         return f"{_ROW_ADDRESS}\n{template}".format(
             *values, r=f"%v{i}", array=array, channel=place // self._parts, picks=_picks(picks), **self._words
         )
@@ -204,4 +210,4 @@ class Printer:
     def _constant(self, value: float) -> str:
         with np.errstate(over="ignore"):
             bits = struct.pack(">d", self._dtype.type(value))
-        return f"splat ({_real_type(self._dtype)} 0x{bits.hex()})"
+        return f"splat ({real_type_name(self._dtype)} 0x{bits.hex()})"

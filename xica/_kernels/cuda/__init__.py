@@ -12,7 +12,7 @@ from ..tracing import Pass, Program, Trace, schedule
 from .source import OPTIONS, SEGMENT, UPDATE_THREADS, cuda_source, threads_per_block
 
 # As many sums as fit a thread's registers beside the other values, by the bytes of one.
-_MOST_SUMS = {4: 72, 8: 48}
+_MOST_SUMS = {4: 72, 8: 64}
 
 
 def cuda_program(traced: Trace) -> Program:
@@ -44,7 +44,13 @@ class CudaExecutable:
                 launch()
 
     def _prepare(
-        self, kernel: Callable[..., None], block: tuple[int], slots: slice | None, table: Array, signals: Array, out: Array
+        self,
+        kernel: Callable[..., None],
+        block: tuple[int],
+        slots: slice | None,
+        table: Array,
+        signals: Array,
+        out: Array,
     ) -> Callable[[], None]:
         n_problems = len(table)
         if slots is None:

@@ -58,6 +58,8 @@ __device__ void pass(const real* table, const Sample* __restrict__ signals, Samp
         if (Stage::N_WRITTEN) out += problem * Stage::N_WRITTEN * n_samples + first;
 #pragma unroll Stage::UNROLL
         for (int t = lane; t < length; t += WARP) {
+            // Many parameters would spill if the compiler held them in registers from one sample to the next.
+            if (Stage::N_PARAMETERS * sizeof(real) > 256) asm volatile("" ::: "memory");
             Stage::loop(0, parameters, signals + t, Stage::N_WRITTEN ? out + t : out, n_samples, nullptr, sums);
         }
     } else {

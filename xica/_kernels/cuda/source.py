@@ -4,11 +4,10 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from importlib import resources
-from typing import Any
 
 import numpy as np
 
-from ..tracing import Instruction, Pass, Program, Update
+from ..tracing import Instruction, Pass, Program, Update, real_type_name
 
 WARP = 32
 SEGMENT = 2048
@@ -55,13 +54,14 @@ struct Stage{number} {{
 {code}
     }}
 }};
-extern "C" __global__ void __launch_bounds__({threads}) stage{number}(real* table, long long n_problems) {{
+extern "C" __global__ void __launch_bounds__({threads}, 1) stage{number}(real* table, long long n_problems) {{
     update<Stage{number}>(table, n_problems);
 }}
 """
 
 _PASS = """
-__device__ const int PARAMETER_SLOTS{number}[] = {{{parameter_slots}}}, FIRST_SUMS{number}[] = {{{first_sums}}};
+__device__ const int PARAMETER_SLOTS{number}[] = {{{parameter_slots}}};
+__device__ const int FIRST_SUMS{number}[] = {{{first_sums}}};
 struct Stage{number} {{
     static constexpr int N_PARAMETERS = {n_parameters}, N_LOOPS = {n_loops}, MOST_SUMS = {most_sums},
         N_STAGED = {n_staged}, TILE = {tile}, N_WRITTEN = {n_written} / PARTS, UNROLL = {unroll};
@@ -78,8 +78,9 @@ struct Stage{number} {{
         }}
     }}
 }};
-extern "C" __global__ void __launch_bounds__({threads}) stage{number}(const real* table, const Sample* signals,
-    Sample* out, real* means, long long means_stride, long long n_samples, long long n_segments) {{
+extern "C" __global__ void __launch_bounds__({threads}) stage{number}(
+    const real* table, const Sample* signals, Sample* out, real* means, long long means_stride,
+    long long n_samples, long long n_segments) {{
     pass<Stage{number}>(table, signals, out, means, means_stride, n_samples, n_segments);
 }}
 """
@@ -92,8 +93,8 @@ def threads_per_block(stage: Update | Pass) -> int:
 def cuda_source(program: Program) -> str:
     layout, signals = program.layout, program.layout.signals
     prelude = _PRELUDE.format(
-        real=_real_type(layout.dtype),
-        stored=_real_type(signals.dtype if signals else layout.dtype),
+        real=real_type_name(layout.dtype),
+        stored=real_type_name(signals.dtype if signals else layout.dtype),
         parts=signals.parts if signals else 1,
         n_channels=signals.shape[0] if signals else 0,
         row_length=program.n_slots,
@@ -123,7 +124,9 @@ def _stage(number: int, stage: Update | Pass) -> str:
         n_written=sum(line.op == "write" for line in lines),
         unroll=4 if len(lines) < _SHORT_LOOP else 1,
         shared=_code(stage.shared, slots),
-        cases="\n".join(f"case {i}: {{\n{_code(loop, slots)}\nbreak; }}" for i, loop in enumerate(stage.loops)),
+        cases="\n".join(
+            f"case {i}: {{\n{_code(loop, slots)}\nbreak; }}" for i, loop in enumerate(stage.loops)
+        ),
     )
 
 
@@ -144,10 +147,6 @@ def _constant(value: float) -> str:
         return f"real({value!r})"
     # NVRTC has no math.h to name them.
     return f"real(__int_as_float({np.float32(value).view(np.int32)}))"
-
-
-def _real_type(dtype: np.dtype[Any]) -> str:
-    return "float" if np.finfo(dtype).bits == 32 else "double"
 
 
 def _listed(numbers: Iterable[int]) -> str:

@@ -4,7 +4,7 @@
 graph into passes over the samples and updates of each problem's small matrices.
 """
 
-from .program import Field, Instruction, Layout, Pass, Program, Spec, Update
+from .program import Field, Instruction, Layout, Pass, Program, Spec, Update, real_type_name
 from .schedule import schedule
 from .tracer import Trace, trace, tracing_error
 
@@ -17,6 +17,7 @@ __all__ = [
     "Spec",
     "Trace",
     "Update",
+    "real_type_name",
     "schedule",
     "trace",
     "tracing_error",

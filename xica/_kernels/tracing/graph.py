@@ -29,6 +29,10 @@ class Graph:
             node = self._nodes[key] = Node(self, len(self._nodes), op, args, tag)
         return node
 
+    def close(self) -> None:
+        """Let go of the nodes. They point back here, and the garbage collector is slow to free cycles."""
+        self._nodes.clear()
+
 
 class Node:
     __slots__ = ("args", "depth", "graph", "number", "op", "per_sample", "tag")
@@ -63,8 +67,7 @@ def _apply(op: str, fold: Callable[..., Any], *args: Scalar) -> Scalar:
     for arg in args:
         if type(arg) is Node:
             return arg.graph.node(op, *args)
-    with np.errstate(all="ignore"):
-        return float(fold(*args))
+    return float(fold(*args))
 
 
 def _in_order(a: Scalar, b: Scalar) -> bool:

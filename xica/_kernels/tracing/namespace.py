@@ -116,7 +116,7 @@ def _diagonal(x: Symbolic) -> Symbolic:
 
 
 def _eigh(matrix: Symbolic) -> tuple[Symbolic, Symbolic]:
-    """Jacobi's method. Neighbours swap after each rotation, so that `size` rounds bring all pairs together."""
+    """Jacobi's method. Neighbours swap after each rotation, so all pairs meet in `size` rounds."""
     size = matrix.shape[-1]
 
     def two_rounds(matrix_over_vectors: Symbolic) -> Symbolic:

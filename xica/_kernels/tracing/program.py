@@ -6,6 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
+def real_type_name(dtype: np.dtype[Any]) -> str:
+    """As both C and LLVM call it."""
+    return "float" if np.finfo(dtype).bits == 32 else "double"
+
+
 class Spec(NamedTuple):
     """The shape and dtype of one problem's array."""
 

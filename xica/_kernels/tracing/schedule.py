@@ -104,7 +104,7 @@ def _code(
 ) -> list[Instruction]:
     """Compute each result from `reads` and hand it to `op` with its place."""
     code: list[Instruction] = []
-    deferred = []
+    deferred: list[Instruction] = []
     lines: dict[Node, int] = {}
     known = set(reads)
     for place, result in results:
@@ -113,11 +113,15 @@ def _code(
                 known.add(node)
                 lines[node] = len(code)
                 code.append(reads.get(node) or _instruction(node, lines))
-        line = Instruction(op, (lines.get(result, result),), place)
+        line = Instruction(op, (_operand(result, lines),), place)
         # A store may replace a value that a later line still has to load.
         (deferred if op == "store" else code).append(line)
     return code + deferred
 
 
 def _instruction(node: Node, lines: Mapping[Node, int]) -> Instruction:
-    return Instruction(node.op, tuple(lines.get(arg, arg) for arg in node.args), node.tag or 0)
+    return Instruction(node.op, tuple([_operand(arg, lines) for arg in node.args]), node.tag or 0)
+
+
+def _operand(value: Scalar, lines: Mapping[Node, int]) -> int | float:
+    return lines[value] if type(value) is Node else float(value)

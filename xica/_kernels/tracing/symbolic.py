@@ -49,7 +49,9 @@ class Symbolic:
 
     def on_planes(self, function: Callable[[Plane], Plane]) -> Symbolic:
         """Apply something that is linear over the reals, or only moves entries."""
-        return Symbolic(function(self.real), function(self.imag) if self.spec.is_complex else None, self.dtype)
+        return Symbolic(
+            function(self.real), function(self.imag) if self.spec.is_complex else None, self.dtype
+        )
 
     @property
     def mT(self) -> Symbolic:
@@ -155,6 +157,8 @@ def elementary_function(function: Callable[[Scalar, Any], Scalar], x: Any) -> Sy
 def _bilinear(product: Callable[[Plane, Plane], Plane], left: Any, right: Any) -> Symbolic:
     (a, b), dtype = promote(left, right)
     if not b.spec.is_complex:
-        return Symbolic(product(a.real, b.real), product(a.imag, b.real) if a.spec.is_complex else None, dtype)
+        return Symbolic(
+            product(a.real, b.real), product(a.imag, b.real) if a.spec.is_complex else None, dtype
+        )
     real = lift(graph.subtract, product(a.real, b.real), product(a.imag, b.imag))
     return Symbolic(real, product(a.real, b.imag) + product(a.imag, b.real), dtype)

@@ -26,6 +26,7 @@ class Trace(NamedTuple):
     """The results for each sample."""
 
 
+@np.errstate(all="ignore")  # Constants may be infinite or NaN.
 def trace(formula: Formula, signals: Spec | None, values: tuple[Spec, ...], feeds_back: bool) -> Trace:
     """Record a formula that returns a tuple of per-problem arrays, or one array of signals.
 
@@ -35,6 +36,7 @@ def trace(formula: Formula, signals: Spec | None, values: tuple[Spec, ...], feed
     inputs, n_slots = _fields(values, 0)
     arguments = [_symbols(recording, "input", field.spec, field.first_slot) for field in inputs]
     result = formula(namespace, signals and _symbols(recording, "sample", signals, 0), *arguments)
+    recording.close()
     results, writes = ((), result.scalars()) if isinstance(result, Symbolic) else (result, [])
     if feeds_back:
         outputs = inputs[: len(results)]
@@ -51,6 +53,7 @@ def trace(formula: Formula, signals: Spec | None, values: tuple[Spec, ...], feed
     return Trace(layout, {node: node.tag for array in arguments for node in array.scalars()}, stores, writes)
 
 
+@np.errstate(all="ignore")
 def tracing_error(function: Formula) -> str | None:
     """Why ``function(xp, real_array)`` cannot be traced, if it cannot."""
     try:

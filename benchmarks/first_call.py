@@ -1,0 +1,46 @@
+"""What a new process pays: the import, the first call, and peak memory on 100 MB of input. Linux only."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+
+from timing import print_header, print_row
+
+PROCESS = """
+import json, resource, sys, time
+start = time.perf_counter()
+import xica
+imported = time.perf_counter()
+import numpy as np
+shape, dtype, order = json.loads(sys.argv[1])
+peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+idle = peak()
+X = np.empty(shape, dtype, order)
+values = X.ravel("K").view(X.real.dtype)
+np.random.default_rng(0).standard_exponential(out=values, dtype=values.dtype)
+ready = time.perf_counter()
+xica.auxica(X, method="auxica1", max_iter=2, tol=0)
+print(json.dumps([imported - start, time.perf_counter() - ready, (peak() - idle) / X.nbytes]))
+"""
+CASES = [
+    ((3, 1000), "float64", "C"),
+    ((6250, 2, 1000), "complex64", "C"),
+    ((2100, 6, 1000), "complex64", "C"),
+    ((1570, 8, 1000), "complex64", "C"),
+    ((8, 790_000), "complex128", "F"),
+    ((130_000, 4, 50), "float32", "C"),
+    ((64, 200_000), "float64", "C"),
+]
+
+print_header("Input", "Import (s)", "First on a machine (s)", "First in a process (s)", "Peak memory / input")
+for case in CASES:
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-c", PROCESS, json.dumps(case)]
+        environment = os.environ | {"XICA_CACHE_DIR": cache, "NUMBA_CACHE_DIR": cache}
+        cold, warm = (json.loads(subprocess.check_output(command, env=environment)) for _ in range(2))
+    shape, dtype, order = case
+    name = f"{shape} {dtype}{', transposed view' * (order == 'F')}"
+    memory = f"{cold[2]:.1f}, then {warm[2]:.1f}" if shape != CASES[0][0] else ""
+    print_row(name, *(f"{seconds:.2f}" for seconds in (warm[0], cold[1], warm[1])), memory)

@@ -1,0 +1,89 @@
+"""Every way that a call can run, and the folder of real recordings."""
+
+import dataclasses
+import os
+import pathlib
+
+import array_api_strict
+import numpy as np
+import pytest
+
+import xica
+from tests.support import emulator
+from xica._core.backends import require_cupy, to_numpy
+
+PATHS = ["numpy-reference", "numpy-fused", "strict-reference", "cupy-reference", "cupy-fused"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if "cupy" in item.fixturenames or any(str(value).startswith("cupy") for value in parameters):
+            item.add_marker("gpu")
+
+
+@pytest.fixture
+def cupy():
+    try:
+        return require_cupy()
+    except xica.BackendError:
+        if os.environ.get("XICA_REQUIRE_GPU"):
+            raise
+        pytest.skip("needs a GPU: run ci/gpu on a machine that has one")
+
+
+@dataclasses.dataclass
+class Path:
+    """Runs a call with one array library and one kind of kernels, and gives its result in NumPy."""
+
+    convert: object
+    kernels: str
+
+    def __call__(self, X, *args, method="auto", **options):
+        if method in ("fastica", "natural_gradient"):
+            separate = getattr(xica, method)
+        else:
+            separate, options["method"] = xica.auxica, method
+        X = self.convert(X)
+        result = separate(X, *args, kernels=self.kernels, **options)
+        assert result.kernels == self.kernels
+        arrays = {name: value for name, value in vars(result).items() if not isinstance(value, str)}
+        assert all(type(array) is type(X) and array.device == X.device for array in arrays.values())
+        return dataclasses.replace(result, **{name: to_numpy(array) for name, array in arrays.items()})
+
+
+def read_only(array):
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def off_default_device(array):
+    """Here array-api-strict refuses both non-standard calls and silent copies to the host."""
+    return array_api_strict.asarray(array, device=array_api_strict.Device("device1"))
+
+
+@pytest.fixture(params=PATHS)
+def run(request, monkeypatch):
+    library, kernels = request.param.split("-")
+    if library == "emulated":
+        emulator.require_compiler()
+        monkeypatch.setattr("xica._kernels.cpu.cpu_kernels", emulator.emulated_kernels)
+    if library == "cupy":
+        return Path(request.getfixturevalue("cupy").asarray, kernels)
+    return Path(off_default_device if library == "strict" else read_only, kernels)
+
+
+@pytest.fixture(params=["numpy", "strict", "cupy"])
+def convert(request):
+    if request.param == "cupy":
+        return request.getfixturevalue("cupy").asarray
+    return off_default_device if request.param == "strict" else read_only
+
+
+@pytest.fixture
+def data_dir():
+    if "XICA_DATA_DIR" not in os.environ:
+        pytest.skip("needs the real recordings: set XICA_DATA_DIR")
+    return pathlib.Path(os.environ["XICA_DATA_DIR"])

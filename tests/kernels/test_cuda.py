@@ -1,0 +1,97 @@
+"""The CUDA source, without a GPU: compiled by NVRTC, and run under the sanitizers."""
+
+import subprocess
+
+import pytest
+
+import xica
+from tests.support import emulator, nvrtc
+from tests.support.checks import DTYPES, RULES, mixture
+from xica._kernels import cpu
+from xica._kernels.cuda import cuda_program
+from xica._kernels.cuda.source import SEGMENT, cuda_source, threads_per_block
+from xica._kernels.fused import FusedKernels
+from xica._kernels.tracing import Pass
+
+
+@pytest.fixture
+def programs(monkeypatch):
+    """The CUDA program of each formula that the test goes on to run on the CPU."""
+    recorded = []
+
+    class Recorder(cpu.CpuTarget):
+        def compile(self, traced, variant):
+            recorded.append(cuda_program(traced))
+            return super().compile(traced, variant)
+
+    kernels = FusedKernels(Recorder(*cpu.vector_registers()))
+    monkeypatch.setattr(cpu, "cpu_kernels", lambda: kernels)
+    return recorded
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n_sources", range(2, 9))
+def test_kernels_compile_and_passes_stay_in_registers(programs, n_sources, dtype):
+    X = mixture(n_sources, dtype=dtype).signals
+    for method in RULES:
+        xica.auxica(X, method=method, max_iter=1, tol=0, kernels="fused")
+    if n_sources in (2, 6):
+        xica.fastica(X, max_iter=1, tol=0, kernels="fused", whiten=False)
+        xica.natural_gradient(X, contrast="laplace", max_iter=1, tol=0, kernels="fused")
+
+    assert len(programs) >= 7
+    for program in programs:
+        kernels = nvrtc.compile_kernels(cuda_source(program))
+        assert len(kernels) == len(program.stages)
+        for number, stage in enumerate(program.stages):
+            assert program.layout.dtype == "float64" or not kernels[number].uses_double
+            # A large update holds more than 255 numbers, but it runs once for a whole pass's samples.
+            if isinstance(stage, Pass) or n_sources <= 3:
+                assert kernels[number].spilled_bytes == 0
+
+
+def launching_main(program, n_problems=2, n_samples=SEGMENT + 77):
+    """Buffers of exactly the size that the launch code gives, so that one step outside them is caught."""
+    n_segments = -(-n_samples // SEGMENT)
+    lines = [
+        f"long long problems = {n_problems}, samples = {n_samples}, segments = {n_segments};",
+        "std::vector<real> table(problems * ROW_LENGTH, 1);",
+        "std::vector<Sample> signals(problems * N_CHANNELS * samples), out(signals);",
+        "void *t = table.data(), *s = signals.data(), *o = out.data();",
+    ]
+    for number, stage in enumerate(program.stages):
+        if isinstance(stage, Pass):
+            setup = (
+                f"long long n = {sum(stage.loop_sizes)}; std::vector<real> means(problems * segments * n);"
+            )
+            setup += "void* m = means.data(); void* a[] = {&t, &s, &o, &m, &n, &samples, &segments};"
+            blocks = n_problems * n_segments
+        else:
+            setup, blocks = "void* a[] = {&t, &problems};", 1
+        lines.append(f"{{ {setup} launch(stage{number}, {blocks}, {threads_per_block(stage)}, a); }}")
+    return "int main() {\n" + "\n".join(lines) + "\n}"
+
+
+@pytest.mark.parametrize(
+    ("sanitizer", "correct", "planted"),
+    [
+        ("thread", "tile + t, sums);\n            }\n            __syncthreads();", "tile + t, sums); }"),
+        ("address", "t < length; t += WARP", "t <= length; t += WARP"),
+    ],
+    ids=["races", "bounds"],
+)
+def test_sanitizers_find_nothing_but_a_planted_fault(programs, tmp_path, sanitizer, correct, planted):
+    emulator.require_compiler()
+    xica.auxica(mixture(5, dtype="complex64").signals, method="auxica1", max_iter=1, tol=0, kernels="fused")
+
+    def report(source):
+        emulator.build(source, tmp_path / "main", f"-fsanitize={sanitizer}")
+        # The sanitizers' shadow memory can collide with a randomised address space.
+        done = subprocess.run(["setarch", "-R", tmp_path / "main"], capture_output=True, text=True)
+        return done.stderr if done.returncode else ""
+
+    sources = [
+        cuda_source(program) + launching_main(program) for program in programs if program.layout.signals
+    ]
+    assert [report(source) for source in sources] == [""] * 5
+    assert any("Sanitizer" in report(source.replace(correct, planted)) for source in sources)

@@ -1,0 +1,45 @@
+import doctest
+import subprocess
+import sys
+import tracemalloc
+import types
+
+import numpy as np
+import pytest
+
+import xica
+from tests.support.checks import mixture
+
+
+def test_all_lists_the_public_names():
+    public = {name for name, value in vars(xica).items() if not isinstance(value, types.ModuleType)}
+    assert {name for name in public if name[0] != "_"} | {"datasets", "metrics"} == set(xica.__all__)
+
+
+def test_small_problem_loads_no_heavy_library():
+    script = (
+        "import sys, xica; xica.auxica(xica.datasets.mixture('sparse', 3).signals);"
+        "print(*{'numba', 'llvmlite', 'cupy', 'scipy', 'matplotlib', 'sklearn'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+@pytest.mark.parametrize("module", [xica.ica.api, xica.ica.contrasts])
+def test_docstring_examples(module):
+    outcome = doctest.testmod(module)
+    assert outcome.attempted > 0
+    assert outcome.failed == 0
+
+
+@pytest.mark.parametrize("kernels", ["auto", "reference"])
+@pytest.mark.parametrize(
+    ("n_trials", "n_sources", "n_samples"), [(3200, 4, 1000), (1, 4, 3_200_000), (1, 32, 400_000)]
+)
+def test_memory_beside_100_megabytes_of_input(kernels, n_trials, n_sources, n_samples):
+    X = mixture(n_sources, n_samples, n_trials=n_trials).signals
+    xica.auxica(np.copy(X[:100, :, :30_000]), max_iter=1, tol=0, kernels=kernels)
+    tracemalloc.start()
+    xica.auxica(X, max_iter=1, tol=0, kernels=kernels)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1.5 * X.nbytes
