@@ -20,8 +20,8 @@ def initial_demixing(init: ICAResult | Array, X: Array) -> Array:
     fits_batch = matrix.ndim == 2 or list(matrix.shape[:-2]) == batch
     if not (fits_batch and matrix.shape[-1] == n_channels and 0 < matrix.shape[-2] <= n_channels):
         raise ValueError(
-            f"init has shape {tuple(matrix.shape)}, but X needs (sources, {n_channels} channels), with no more "
-            f"sources than channels{f', alone or after the axes {tuple(batch)}' if batch else ''}."
+            f"init has shape {tuple(matrix.shape)}, but X needs (sources, {n_channels} channels), with "
+            f"no more sources than channels{f', alone or after the axes {tuple(batch)}' if batch else ''}."
         )
     if is_complex(xp, matrix) and not is_complex(namespace(X), X):
         raise ValueError("init is complex and X is real. Pass a real init, or make X complex.")
