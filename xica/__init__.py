@@ -3,7 +3,7 @@
 from . import datasets, metrics
 from ._core.backends import BackendError
 from ._core.loop import Status
-from .ica import Contrast, ConvergenceWarning, ICAResult, RankWarning, auxica, fastica, natural_gradient
+from .ica import Contrast, ConvergenceWarning, ICAResult, IdentifiabilityWarning, OutlierWarning, RankWarning, auxica, fastica, natural_gradient
 
 __version__ = "0.1.0"
 
@@ -11,7 +11,7 @@ __all__ = [
     "BackendError",
     "Contrast",
     "ConvergenceWarning",
-    "ICAResult",
+    "ICAResult", "IdentifiabilityWarning", "OutlierWarning",
     "RankWarning",
     "Status",
     "auxica",

@@ -21,7 +21,7 @@ def test_weight_is_the_slope_over_r(contrast):
 
 def test_curvature_is_derived_when_missing():
     r = np.linspace(0.01, 5, 50)
-    derived = xica.Contrast(LOGCOSH.value, LOGCOSH.weight).second_derivative(np, r)
+    derived = xica.Contrast(LOGCOSH.value, LOGCOSH.weight).evaluate(np, r)[2]
     np.testing.assert_allclose(derived, 1 / np.cosh(r) ** 2, atol=1e-4)
 
 

@@ -12,7 +12,7 @@ from tests.support.checks import mixture
 from xica._core.backends import to_numpy
 from xica._core.samples import average, weighted_covariances
 from xica._kernels import cpu, cuda
-from xica._kernels.cpu import native, skeleton
+from xica._kernels.cpu import native
 from xica._kernels.fused import FusedKernels
 
 
@@ -87,7 +87,7 @@ def test_thread_count_changes_no_bit(monkeypatch, n_trials, n_samples):
     X = mixture(3, n_samples, dtype="complex64", n_trials=n_trials).signals
     expected = separate(X)
     for n_threads in (1, 5):
-        monkeypatch.setattr(skeleton, "N_THREADS", n_threads)
+        monkeypatch.setenv("OMP_NUM_THREADS", str(n_threads))
         np.testing.assert_array_equal(separate(X), expected)
     np.testing.assert_array_equal(separate(X[-1]), expected[-1])
 

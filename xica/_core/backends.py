@@ -74,6 +74,8 @@ def to_numpy(array: Array) -> Array:
 def move_like(array: Array, template: Array) -> Array:
     """`array` in the library of `template`, on its device."""
     xp = namespace(template)
+    if xp is np:
+        return np.asarray(to_numpy(array))
     with working_on(template):
         return xp.asarray(array if namespace(array) is xp else to_numpy(array), device=template.device)
 

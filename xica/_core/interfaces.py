@@ -10,6 +10,21 @@ Formula: TypeAlias = Callable[..., Any]
 """Branch-free array code, ``formula(xp, signals, *values, **settings)``, for arrays and symbols alike."""
 
 
+class SourceStatistic(Protocol):
+    """Means that need only a function of each source alone, and correlations of its results. It is hashable."""
+
+    @property
+    def n_signals(self) -> int:
+        """How many signals `pointwise` gives."""
+
+    def pointwise(self, xp: Namespace, sources: Array, /, *values: Array) -> tuple[Array, ...]:
+        """Signals of the sources' shape, and last a matrix of means with a row for each source."""
+
+    @property
+    def pairs(self) -> tuple[tuple[int, int], ...]:
+        """Which signals to correlate. Number 0 is the sources, and those of `pointwise` follow."""
+
+
 class Kernels(Protocol):
     """A way to evaluate formulas on a stack of problems.
 
@@ -38,3 +53,9 @@ class Kernels(Protocol):
 
     def transform(self, matrix: Array, signals: Array, mean: Array, out: Array) -> Array:
         """Write ``matrix @ (signals - mean)`` to `out`, which is contiguous, and return it."""
+
+    def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
+        """A statistic of ``matrix @ signals``: its correlation matrices, then its means, side by side.
+
+        Each of `values` is a column with an entry for each source.
+        """

@@ -7,7 +7,7 @@ would fail the whole stack, and the same code can be traced into a kernel.
 import functools
 from collections.abc import Callable
 
-from .interfaces import Array, DType, Namespace
+from .interfaces import Array, Namespace
 
 
 def adjoint(xp: Namespace, matrix: Array) -> Array:
@@ -18,12 +18,17 @@ def is_complex(xp: Namespace, array: Array) -> bool:
     return array.dtype in (xp.complex64, xp.complex128)
 
 
-def double_dtype(xp: Namespace, array: Array) -> DType:
-    return xp.complex128 if is_complex(xp, array) else xp.float64
-
-
 def to_double(xp: Namespace, array: Array) -> Array:
-    return xp.astype(array, double_dtype(xp, array), copy=False)
+    return with_bits(xp, array, 64)
+
+
+def with_bits(xp: Namespace, array: Array, bits: int) -> Array:
+    """A floating-point array in single (32) or double (64) precision. Other arrays pass through."""
+    if is_complex(xp, array):
+        return xp.astype(array, xp.complex64 if bits == 32 else xp.complex128, copy=False)
+    if array.dtype in (xp.float32, xp.float64):
+        return xp.astype(array, xp.float32 if bits == 32 else xp.float64, copy=False)
+    return array
 
 
 def power(xp: Namespace, array: Array) -> Array:

@@ -2,11 +2,11 @@
 
 import enum
 import math
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from .backends import namespace
-from .interfaces import Array, Kernels, Namespace
+from .interfaces import Array, Formula, Kernels, Namespace
 from .linalg import power, total_power
 from .stacks import indices, merge, take
 
@@ -15,6 +15,7 @@ _SHRINK_AT = 0.75
 
 Step: TypeAlias = Callable[..., tuple[Array, Array]]
 """``step(xp, signals, estimate, *parameters)`` gives the next estimate and the gradient at this one."""
+AnyState = TypeVar("AnyState", bound=NamedTuple)
 
 
 class Status(enum.IntEnum):
@@ -30,6 +31,8 @@ class Status(enum.IntEnum):
 
 
 class State(NamedTuple):
+    """A problem that is still running at the end has used all of its iterations."""
+
     running: Array
     converged: Array
     n_iter: Array
@@ -43,45 +46,51 @@ class State(NamedTuple):
         return status
 
 
+def begin(start: Array) -> State:
+    xp = namespace(start)
+    running = xp.ones(start.shape[0], dtype=xp.bool, device=start.device)
+    return State(running, ~running, xp.zeros_like(running, dtype=xp.float32), start)
+
+
 def iterate(
     kernels: Kernels,
-    step: Step,
+    formula: Formula,
     signals: Array,
-    start: Array,
-    *parameters: float,
-    tol: float,
-    max_iter: int,
-    watch: Callable[[Array], None] | None = None,
-) -> State:
-    """Run `step` from `start`. A problem that is still running at the end has used all of `max_iter`.
+    state: AnyState,
+    *values: float,
+    steps: int,
+    watch: Callable[[AnyState], None] | None = None,
+    **settings: Hashable,
+) -> AnyState:
+    """Feed `formula` its own result until no problem is running, or for at most `steps` steps.
 
-    `watch` is called with the estimates of all problems after each step.
+    `state` is a named tuple that begins like `State`. `watch` sees it, for all problems, after each step.
     """
-    xp = namespace(signals)
-    running = xp.ones(start.shape[0], dtype=xp.bool, device=start.device)
-    state = State(running, ~running, xp.zeros_like(running, dtype=xp.float32), start)
-    problems = xp.arange(start.shape[0], device=start.device)
+    xp, rebuild = namespace(signals), type(state)._make
+    problems = xp.arange(signals.shape[0], device=signals.device)
     finished = []
-    steps_left = max_iter + (tol > 0)  # The last estimate is judged by the step that would follow it.
-    while steps_left:
-        times = 1 if watch else min(steps_left, kernels.steps_between_looks)
-        state = State(
-            *kernels.repeat(_advance, signals, state, tol, max_iter, *parameters, times=times, step=step)
-        )
-        steps_left -= times
+    while steps > 0:
+        times = 1 if watch else min(steps, kernels.steps_between_looks)
+        state = rebuild(kernels.repeat(formula, signals, state, *values, times=times, **settings))
+        steps -= times
         if watch:
-            watch(state.estimate)
-        if not steps_left or not (n_running := int(xp.count_nonzero(state.running))):
+            watch(state)
+        if not steps or not (n_running := int(xp.count_nonzero(state[0]))):
             break
         if not watch and n_running <= _SHRINK_AT * signals.shape[0]:
-            stopped, running = indices(~state.running), indices(state.running)
+            stopped, running = indices(~state[0]), indices(state[0])
             finished.append((xp.take(problems, stopped), take(state, stopped)))
             problems, signals = take([problems, signals], running)
-            state = State(*take(state, running))
-    return State(*merge([*finished, (problems, state)]))
+            state = rebuild(take(state, running))
+    return rebuild(merge([*finished, (problems, state)]))
 
 
-def _advance(
+def is_flat(xp: Namespace, gradient: Array, tol: Array | float) -> Array:
+    """The stop rule."""
+    return xp.all(power(xp, gradient) < tol * tol, axis=(-2, -1))
+
+
+def advance(
     xp: Namespace,
     signals: Array,
     running: Array,
@@ -93,11 +102,11 @@ def _advance(
     *parameters: float,
     step: Step,
 ) -> State:
+    """The formula for a rule that needs no memory. Judging the last estimate takes one step more."""
     proposal, gradient = step(xp, signals, estimate, *parameters)
     is_finite = total_power(xp, proposal)[..., 0, 0] < math.inf
-    is_flat = xp.all(power(xp, gradient) < tol * tol, axis=(-2, -1))
-    converged = converged | (running & is_flat)
-    running = running & ~is_flat & is_finite
+    converged = converged | (running & is_flat(xp, gradient, tol))
+    running = running & ~converged & is_finite
     moves = running & (n_iter < max_iter)
     return State(
         running,

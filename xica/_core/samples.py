@@ -1,42 +1,96 @@
 """Passes over the samples: the only work that grows with the length of a signal."""
 
+import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from .backends import on_host
-from .interfaces import Array, Namespace
+from .interfaces import Array, Namespace, SourceStatistic
 from .linalg import adjoint
 from .stacks import join, spans
+from .threads import serial_blas, spread
 
-_HOST_TILE_ENTRIES = 2**14
-_GPU_TILE_ENTRIES = 2**22
-_SHORTEST_TILE = 1024
 _FEW_CHANNELS = 8
+# For few channels, whose temporaries include all outer products, and for many.
+_HOST_TILE_ENTRIES = (2**15, 2**17)
+_GPU_TILE_ENTRIES = (2**22, 2**25)
+_MOST_PARTIAL_SUMS = 16
+_ENTRIES_FOR_THREADS = 2**18
 
 
-def tiles(signals: Array) -> Iterator[tuple[slice, list[slice]]]:
-    """Blocks of problems, each with its spans of samples, small enough for temporaries to stay in cache."""
+def tiles(signals: Array) -> tuple[list[slice], list[slice]]:
+    """Spans of problems and of samples. The temporaries of one of each stay in cache."""
     n_problems, n_channels, n_samples = signals.shape
-    entries = _HOST_TILE_ENTRIES if on_host(signals) else _GPU_TILE_ENTRIES
-    length = min(n_samples, max(_SHORTEST_TILE, entries // n_channels))
-    for problems in spans(n_problems, entries // (n_channels * length)):
-        yield problems, list(spans(n_samples, length))
+    if n_problems * n_channels * n_samples <= min(_HOST_TILE_ENTRIES):
+        return [slice(0, n_problems)], [slice(0, n_samples)]
+    entries = (_HOST_TILE_ENTRIES if on_host(signals) else _GPU_TILE_ENTRIES)[n_channels > _FEW_CHANNELS]
+    n_spans = 2 ** math.ceil(math.log2(max(1, n_channels * n_samples / entries)))  # To share out evenly.
+    length = -(-n_samples // n_spans)
+    return list(spans(n_problems, entries // (n_channels * length))), list(spans(n_samples, length))
+
+
+def _is_threaded(signals: Array) -> bool:
+    return isinstance(signals, np.ndarray) and signals.size >= _ENTRIES_FOR_THREADS
+
+
+def own_threads(signals: Array) -> contextlib.AbstractContextManager[None]:
+    """The context for a run of passes: where they go by tiles on our threads, BLAS keeps to one."""
+    return serial_blas if _is_threaded(signals) else contextlib.nullcontext()
+
+
+def for_each(signals: Array, function: Callable[[int], None], count: int) -> None:
+    """Call `function` with each number below `count`, on all cores if `signals` are worth it."""
+
+    def work(queue: Iterator[slice]) -> None:
+        for span in queue:
+            for number in range(span.start, span.stop):
+                function(number)
+
+    with own_threads(signals):
+        spread(work, count, _is_threaded(signals))
 
 
 @functools.singledispatch
 def average(signals: Array, statistic: Callable[..., Array], *values: Array) -> Array:
     """``statistic(signals, *values)``, a mean over samples, without any temporary of the signals' size."""
-    blocks = []
-    for problems, sample_spans in tiles(signals):
-        block_values = [value[problems, ...] for value in values]
-        blocks.append(
-            sum(
-                statistic(signals[problems, :, span], *block_values)
-                * ((span.stop - span.start) / signals.shape[-1])
-                for span in sample_spans
-            )
-        )
-    return join(blocks)
+    blocks, sample_spans = tiles(signals)
+    if len(blocks) == len(sample_spans) == 1:
+        return statistic(signals, *values)
+    # The runs do not depend on the number of threads, so neither does the rounding.
+    runs = [sample_spans[run] for run in spans(len(sample_spans), -(-len(sample_spans) // _MOST_PARTIAL_SUMS))]
+    sums: list[list[Array]] = [[0] * len(runs) for _ in blocks]
+
+    def add_up(number: int) -> None:
+        block, run = divmod(number, len(runs))
+        own = [value[blocks[block], ...] for value in values]
+        for span in runs[run]:
+            share = (span.stop - span.start) / signals.shape[-1]
+            sums[block][run] += share * statistic(signals[blocks[block], :, span], *own)
+
+    for_each(signals, add_up, len(blocks) * len(runs))
+    return join([sum(partial) for partial in sums])
+
+
+def source_statistics(
+    xp: Namespace,
+    signals: Array,
+    matrix: Array,
+    *values: Array,
+    statistic: SourceStatistic,
+    pointwise: Callable[..., tuple[Array, ...]] | None = None,
+) -> tuple[Array]:
+    """The formula behind `Kernels.by_source`. `pointwise` may stand in for the statistic's own."""
+
+    def of_tile(tile: Array, matrix: Array, *values: Array) -> Array:
+        sources = matrix @ tile
+        *mapped, means = (pointwise or statistic.pointwise)(xp, sources, *values)
+        mapped.insert(0, sources)
+        return xp.concat([*(correlation(xp, mapped[i], mapped[j]) for i, j in statistic.pairs), means], axis=-1)
+
+    return (average(signals, of_tile, matrix, *values),)
 
 
 def sample_mean(xp: Namespace, values: Array) -> Array:
@@ -57,14 +111,14 @@ def weighted_covariances(xp: Namespace, signals: Array, weights: Array) -> Array
     """``E[weight_k y y^H]`` for each row k of `weights`, as (..., k, channels, channels)."""
     *batch, n_channels, n_samples = signals.shape
     if n_channels > _FEW_CHANNELS:
-        signals = signals[..., None, :, :]
-        return correlation(xp, weights[..., None, :] * signals, signals)
+        rows = (weights[..., k : k + 1, :] for k in range(weights.shape[-2]))
+        return xp.stack([correlation(xp, row * signals, signals) for row in rows], axis=-3)
     # With few channels it pays to form each outer product once, for all weights.
     outer = signals[..., :, None, :] * adjoint(xp, signals).mT[..., None, :, :]
     sums = weights @ xp.reshape(outer, (*batch, n_channels**2, n_samples)).mT
     return xp.reshape(sums / n_samples, (*batch, -1, n_channels, n_channels))
 
 
-def product(xp: Namespace, signals: Array, matrix: Array, offset: Array) -> Array:
+def product(xp: Namespace, signals: Array, matrix: Array, offset: Array) -> tuple[Array]:
     """``matrix @ (signals - offset)``, computed at the matrix's precision and stored at the signals'."""
-    return xp.astype(matrix @ (signals - offset), signals.dtype, copy=False)
+    return (xp.astype(matrix @ (signals - offset), signals.dtype, copy=False),)

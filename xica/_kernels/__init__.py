@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from .._core.backends import is_cupy, namespace
+from .._core.backends import is_cupy
 from .._core.checks import check_choice
 from .._core.interfaces import Array, Formula, Kernels
 from .reference import ReferenceKernels
+from .wide import WideKernels
 
 KERNELS = ("auto", "fused", "reference")
 MAX_FUSED_CHANNELS = 8
@@ -17,21 +18,24 @@ _FEWEST_FUSED_ENTRIES = 100_000
 
 def select_kernels(choice: str, signals: Array) -> Kernels:
     """The kernels for one stack of signals. The choice depends on its library and shape alone."""
-    if choice != "reference" and signals.shape[-2] <= MAX_FUSED_CHANNELS:
-        if is_cupy(signals):
-            from .cuda import cuda_kernels
+    is_worthwhile = choice == "fused" or math.prod(signals.shape) >= _FEWEST_FUSED_ENTRIES
+    is_narrow = signals.shape[-2] <= MAX_FUSED_CHANNELS
+    if choice != "reference" and is_cupy(signals):
+        from .cuda import cuda_kernels
 
-            return cuda_kernels()
-        is_worthwhile = choice == "fused" or math.prod(signals.shape) >= _FEWEST_FUSED_ENTRIES
-        if isinstance(signals, np.ndarray) and is_worthwhile:
-            from .cpu import cpu_kernels
+        return cuda_kernels() if is_narrow else WideKernels(signals, cuda_kernels())
+    if choice != "reference" and isinstance(signals, np.ndarray) and is_worthwhile:
+        from .cpu import TiledKernels, cpu_kernels
 
-            return cpu_kernels()
-    return ReferenceKernels(namespace(signals), signals)
+        return cpu_kernels() if is_narrow else TiledKernels(signals, cpu_kernels())
+    return ReferenceKernels(signals)
 
 
-def resolve_kernels(choice: str, signals: Array, n_sources: int, user_functions: list[Formula]) -> str:
-    """Check a choice against a job. "auto" steps aside for a function that cannot be traced."""
+def resolve_kernels(choice: str, signals: Array, n_swept: int, user_functions: list[Formula]) -> str:
+    """Check a choice against a job. "auto" steps aside for a function that cannot be traced.
+
+    `n_swept` is the number of sources in any formula that has to be fused whole.
+    """
     check_choice("kernels", choice, KERNELS)
     obstacle = None
     if user_functions and choice != "reference":
@@ -41,8 +45,8 @@ def resolve_kernels(choice: str, signals: Array, n_sources: int, user_functions:
             obstacle = f"a function of yours cannot be traced: {error}"
     if choice != "fused":
         return "reference" if obstacle else choice
-    if n_sources > MAX_FUSED_CHANNELS:
-        obstacle = f"they take at most {MAX_FUSED_CHANNELS} sources, not {n_sources}"
+    if n_swept > MAX_FUSED_CHANNELS:
+        obstacle = f"with this method they take at most {MAX_FUSED_CHANNELS} sources, not {n_swept}"
     if not (isinstance(signals, np.ndarray) or is_cupy(signals)):
         obstacle = "they take NumPy and CuPy arrays, so other arrays need a `backend`"
     if obstacle:

@@ -7,8 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from .._core.interfaces import Array, Formula, Namespace
-from .._core.samples import product
+from .._core.interfaces import Array, Formula, Namespace, SourceStatistic
+from .._core.samples import product, source_statistics
 from .._core.stacks import spans
 from .tracing import Field, Layout, Spec, Trace, trace
 
@@ -59,13 +59,22 @@ class FusedKernels:
 
     def transform(self, matrix: Array, signals: Array, mean: Array, out: Array) -> Array:
         if signals.flags.c_contiguous or signals.nbytes <= _LARGEST_COPY_BYTES:
-            self._execute(product, signals, (matrix, mean), {}, out=out)
+            self.write(product, signals, out, matrix, mean)
             return out
         n_samples = signals.shape[-1]
         for samples in spans(n_samples, n_samples * _LARGEST_COPY_BYTES // (16 * signals.nbytes)):
             piece = self._target.xp.empty(out[..., samples].shape, out.dtype)
             out[..., samples] = self.transform(matrix, signals[..., samples], mean, piece)
         return out
+
+    def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
+        return self.run(source_statistics, signals, matrix, *values, statistic=statistic)[0]
+
+    def write(
+        self, formula: Formula, signals: Array, out: Array, *values: Array, **settings: Hashable
+    ) -> tuple[Array, ...]:
+        """Evaluate a formula whose first result is signals. Those go to `out`, and the rest are returned."""
+        return self._execute(formula, signals, values, settings, out=out)
 
     def _execute(
         self,
@@ -76,22 +85,34 @@ class FusedKernels:
         times: int | None = None,
         out: Array | None = None,
     ) -> tuple[Array, ...]:
-        xp = self._target.xp
+        executable, table = self.prepare(formula, signals, values, settings, times is not None, out is not None)
+        executable(table, None if signals is None else self._target.xp.ascontiguousarray(signals), out, times or 1)
+        return results(executable, table)
+
+    def prepare(
+        self,
+        formula: Formula,
+        signals: Array | None,
+        values: tuple[Array | float, ...],
+        settings: dict[str, Hashable],
+        feeds_back: bool,
+        writes_signals: bool,
+    ) -> tuple[Executable, Array]:
+        """The compiled formula, and its table with the values filled in."""
         executable = self._compiled(
             formula,
             None if signals is None else Spec((signals.shape[1], 1), signals.dtype),
             tuple(_NUMBER if isinstance(v, int | float) else Spec(v.shape[1:], v.dtype) for v in values),
             tuple(settings.items()),
-            times is not None,
+            feeds_back,
+            writes_signals,
             self._target.variant(None if signals is None else signals.shape[-1]),
         )
-        layout = executable.layout
-        first: Array = values[0]
-        table = xp.empty((len(first), executable.row_length), layout.dtype)
-        for field, value in zip(layout.inputs, values, strict=True):
+        first: Array = values[0] if signals is None else signals
+        table = self._target.xp.empty((len(first), executable.row_length), executable.layout.dtype)
+        for field, value in zip(executable.layout.inputs, values, strict=True):
             _view(table, field)[...] = value
-        executable(table, None if signals is None else xp.ascontiguousarray(signals), out, times or 1)
-        return tuple(_view(table, field).astype(field.spec.dtype, copy=False) for field in layout.outputs)
+        return executable, table
 
     def _compile(
         self,
@@ -100,10 +121,15 @@ class FusedKernels:
         values: tuple[Spec, ...],
         settings: tuple[tuple[str, Hashable], ...],
         feeds_back: bool,
+        writes_signals: bool,
         variant: int,
     ) -> Executable:
-        traced = trace(functools.partial(formula, **dict(settings)), signals, values, feeds_back)
+        traced = trace(functools.partial(formula, **dict(settings)), signals, values, feeds_back, writes_signals)
         return self._target.compile(traced, variant)
+
+
+def results(executable: Executable, table: Array) -> tuple[Array, ...]:
+    return tuple(_view(table, field).astype(field.spec.dtype, copy=False) for field in executable.layout.outputs)
 
 
 def _view(table: Array, field: Field) -> Array:

@@ -1,17 +1,18 @@
 """Formulas evaluated as they are written, by any array API library."""
 
+import itertools
 from collections.abc import Hashable
 
-from .._core.backends import on_host
-from .._core.interfaces import Array, Formula, Namespace
-from .._core.samples import product, tiles
+from .._core.backends import namespace, on_host
+from .._core.interfaces import Array, Formula, SourceStatistic
+from .._core.samples import for_each, product, source_statistics, tiles
 
 
 class ReferenceKernels:
     name = "reference"
 
-    def __init__(self, xp: Namespace, signals: Array) -> None:
-        self._xp = xp
+    def __init__(self, signals: Array) -> None:
+        self._xp = namespace(signals)
         self.steps_between_looks = 1 if on_host(signals) else 4
 
     def run(
@@ -33,9 +34,16 @@ class ReferenceKernels:
         return state
 
     def transform(self, matrix: Array, signals: Array, mean: Array, out: Array) -> Array:
-        for problems, sample_spans in tiles(signals):
-            for samples in sample_spans:
-                out[problems, :, samples] = product(
-                    self._xp, signals[problems, :, samples], matrix[problems, ...], mean[problems, ...]
-                )
+        pieces = list(itertools.product(*tiles(signals)))
+
+        def fill(number: int) -> None:
+            problems, samples = pieces[number]
+            (out[problems, :, samples],) = product(
+                self._xp, signals[problems, :, samples], matrix[problems, ...], mean[problems, ...]
+            )
+
+        for_each(signals, fill, len(pieces))
         return out
+
+    def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
+        return self.run(source_statistics, signals, matrix, *values, statistic=statistic)[0]

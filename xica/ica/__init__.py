@@ -2,13 +2,13 @@
 
 from .api import auxica, fastica, natural_gradient
 from .contrasts import Contrast
-from .report import ConvergenceWarning, RankWarning
+from .report import ConvergenceWarning, IdentifiabilityWarning, OutlierWarning, RankWarning
 from .result import ICAResult
 
 __all__ = [
     "Contrast",
     "ConvergenceWarning",
-    "ICAResult",
+    "ICAResult", "IdentifiabilityWarning", "OutlierWarning",
     "RankWarning",
     "auxica",
     "fastica",

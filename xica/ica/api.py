@@ -15,8 +15,9 @@ from .batch import solve_batch
 from .contrasts import Contrast, resolve_contrast
 from .report import warn_about
 from .result import ICAResult
-from .solver import Rule, Solver
-from .start import initial_demixing
+from .solver import Solver
+from .start import checked_start
+from .strategy import Strategy
 
 Method: TypeAlias = Literal["auto", "auxica1", "auxica2", "iss"]
 Backend: TypeAlias = Literal["numpy", "cupy", "auto"] | None
@@ -186,29 +187,31 @@ def _separate(
     check_separable(given.shape)
     X = stage(given, backend)
     xp = namespace(X)
-    start = None if init is None else initial_demixing(init, X)
-    n_sources = _count_sources(n_components, X.shape[-2], start)
+    start = None if init is None else checked_start(init, X)
+    n_sources = _count_sources(n_components, X.shape[-2], start and start.demixing)
     if start is None and not whiten:
         if n_sources < X.shape[-2]:
             raise ValueError("With whiten=False, fewer components than channels need an init to start from.")
-        start = np.eye(n_sources)[None]
+        start = checked_start(np.eye(n_sources), X)
+    strategy = Strategy(
+        method,
+        parameters,
+        resolve_contrast(contrast),
+        is_adaptive=contrast == "auto" and method != "fastica",  # FastICA finds both kinds by itself.
+        tol=check_positive("tol", _default_tol(xp.finfo(X.dtype).bits, contrast) if tol is None else tol, or_zero=True),
+        max_iter=check_count("max_iter", max_iter, 0, MAX_ITER),
+    )
+    user_functions = contrast.functions if isinstance(contrast, Contrast) else []
     solver = Solver(
-        n_sources=n_sources,
-        rule=Rule(_fastest_rule(n_sources) if method == "auto" else method, resolve_contrast(contrast)),
-        parameters=parameters,
+        n_sources,
+        strategy,
         center=bool(center) if center != "auto" else None if is_complex(xp, X) else True,
         keep_order=init is not None,
-        tol=check_positive(
-            "tol", _default_tol(xp.finfo(X.dtype).bits, contrast) if tol is None else tol, or_zero=True
-        ),
-        max_iter=check_count("max_iter", max_iter, 0, MAX_ITER),
         history=history,
-        kernels=resolve_kernels(
-            kernels, X, n_sources, contrast.functions if isinstance(contrast, Contrast) else []
-        ),
+        kernels=resolve_kernels(kernels, X, 1 if method == "auto" else n_sources, user_functions),
     )
     result = solve_batch(solver, X, start, backend, template=given)
-    warn_about(result, n_sources, solver.tol, solver.max_iter)
+    warn_about(result, n_sources, strategy.tol, strategy.max_iter)
     return result
 
 
@@ -216,10 +219,6 @@ def _default_tol(bits: int, contrast: str | Contrast) -> float:
     # Near its corner the Laplace gradient magnifies the rounding of W a thousand times.
     single, double = (1e-3, 1e-4) if contrast == "laplace" else (1e-4, 1e-6)
     return single if bits == 32 else double
-
-
-def _fastest_rule(n_sources: int) -> str:
-    return "auxica2" if n_sources == 2 else "auxica1"
 
 
 def _count_sources(n_components: int | None, n_channels: int, start: Array | None) -> int:

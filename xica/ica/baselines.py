@@ -1,9 +1,9 @@
 """The two methods that the paper compares itself with."""
 
 from .._core.interfaces import Array, Namespace
-from .._core.linalg import adjoint, diagonal, identity, is_complex, orthogonalise
+from .._core.linalg import adjoint, diagonal, identity, orthogonalise
 from .._core.samples import average, correlation, sample_mean
-from .contrasts import Contrast, amplitude
+from .contrasts import Contrast, amplitude, slope
 from .rules import relative_gradient
 
 
@@ -19,10 +19,9 @@ def fastica(xp: Namespace, Z: Array, W: Array, contrast: Contrast) -> tuple[Arra
 
     def statistic(z: Array, W: Array) -> Array:
         y = W @ z
-        r = amplitude(xp, y)
-        weight, curvature = contrast.weight(xp, r), contrast.second_derivative(xp, r)
-        slope = (weight + curvature) / 2 if is_complex(xp, y) else curvature
-        return correlation(xp, weight * y, y) - sample_mean(xp, slope) * identity(xp, W)
+        _, weight, curvature = contrast.evaluate(xp, amplitude(xp, y))
+        mean_slope = sample_mean(xp, slope(xp, y, weight, curvature))
+        return correlation(xp, weight * y, y) - mean_slope * identity(xp, W)
 
     update = average(Z, statistic, W)
     # FastICA seeks a maximum of the contrast for some sources and a minimum for others.

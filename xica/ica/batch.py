@@ -2,20 +2,25 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from .._core.backends import chunk_bytes, load, move_like, namespace, to_numpy, working_on
 from .._core.inputs import check_finite
 from .._core.interfaces import Array
-from .._core.linalg import double_dtype
+from .._core.linalg import to_double
 from .._core.stacks import equally_long, join, spans
 from .._core.whitening import NotFiniteError
 from .result import ICAResult
 from .solver import Solution, Solver
+from .start import Start
 
+_OUTLIER_RATIO = 30  # The paper's heavy-tailed source reaches it about once in ten million trials.
+_OUTLIER_SEARCH_ENTRIES = 2**20
 _MATRIX_BYTES = 256  # For each entry of a channels x channels matrix, over all such matrices.
 
 
 def solve_batch(
-    solver: Solver, X: Array, start: Array | None, backend: str | None, template: Array
+    solver: Solver, X: Array, start: Start | None, backend: str | None, template: Array
 ) -> ICAResult:
     """Separate X, and give the result in the library of `template`."""
     xp = namespace(X)
@@ -27,16 +32,17 @@ def solve_batch(
         except NotFiniteError:
             check_finite(X)
             raise ValueError("X holds values above 1e150, whose squares overflow. Scale it down.") from None
+        arrays["outlier"] = _outliers(sources, arrays.pop("has_one_peak"))
         arrays = _trimmed(arrays | {"sources": sources})
         for name, array in arrays.items():
             arrays[name] = move_like(xp.reshape(array, (*X.shape[:-2], *array.shape[1:])), template)
     return ICAResult(
-        **arrays, method=solver.rule.method, kernels="fused" if solver.has_run_fused else "reference"
+        **arrays, method=solver.strategy.method, kernels="fused" if solver.has_run_fused else "reference"
     )
 
 
 def _solve_chunks(
-    solver: Solver, stack: Array, start: Array | None, backend: str | None, sources: Array
+    solver: Solver, stack: Array, start: Start | None, backend: str | None, sources: Array
 ) -> Iterator[tuple[slice, Solution]]:
     n_problems, n_channels, n_samples = stack.shape
     # Short problems need more room for their matrices than for their samples.
@@ -52,10 +58,11 @@ def _solve_chunks(
         yield problems, solution
 
 
-def _start_for(chunk: Array, start: Array, problems: slice) -> Array:
+def _start_for(chunk: Array, start: Start, problems: slice) -> Start:
     xp = namespace(chunk)
-    own = move_like(start if start.shape[0] == 1 else start[problems, ...], chunk)
-    return xp.broadcast_to(xp.astype(own, double_dtype(xp, chunk)), (chunk.shape[0], *own.shape[1:]))
+    own = (move_like(array if array.shape[0] == 1 else array[problems, ...], chunk) for array in start)
+    demixing, is_subgaussian = (xp.broadcast_to(array, (chunk.shape[0], *array.shape[1:])) for array in own)
+    return Start(to_double(xp, demixing), is_subgaussian)
 
 
 def _entry_bytes(array: Array) -> int:
@@ -80,12 +87,26 @@ def _collect(solutions: Iterator[tuple[slice, Solution]], stack: Array) -> dict[
     return arrays | {"history": join(equally_long(histories))}
 
 
+def _outliers(sources: Array, has_one_peak: Array) -> Array:
+    """For each problem, a sample that dwarfs all others of some source, or -1."""
+    xp = namespace(sources)
+    found = np.full(sources.shape[0], -1)
+    suspects = np.flatnonzero(to_numpy(has_one_peak))
+    rows = xp.reshape(sources, (-1, sources.shape[-1]))
+    for span in spans(len(suspects), _OUTLIER_SEARCH_ENTRIES // sources.shape[-1]):
+        size = xp.abs(xp.take(rows, move_like(suspects[span], rows), axis=0))
+        is_lone = xp.count_nonzero(_OUTLIER_RATIO * size > xp.max(size, axis=1, keepdims=True), axis=1) == 1
+        is_lone = to_numpy(is_lone)
+        found[suspects[span][is_lone] // sources.shape[1]] = to_numpy(xp.argmax(size, axis=1))[is_lone]
+    return move_like(found, sources)
+
+
 def _trimmed(arrays: dict[str, Array]) -> dict[str, Array]:
     """Without the sources that no problem has, and the history after the last step that any took."""
     count = min(arrays["sources"].shape[1], int(to_numpy(arrays["rank"]).max()))
     if count == 0:
         raise ValueError("X holds no signal: every channel is constant, or too faint for its dtype.")
-    for name in ("sources", "demixing", "scale", "_minimiser"):
+    for name in ("sources", "demixing", "scale", "subgaussian", "identifiable", "_minimiser"):
         arrays[name] = arrays[name][:, :count, ...]
     arrays["mixing"] = arrays["mixing"][..., :count]
     if arrays["history"].shape[-1]:

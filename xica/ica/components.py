@@ -13,8 +13,6 @@ from .._core.linalg import (
     sorting_matrix,
     tiny,
 )
-from .._core.samples import average, sample_mean
-from .contrasts import Contrast, amplitude
 
 _RIDGE = 1e-15  # Keeps the inverse finite when a diverging problem's rows have merged.
 _TIE_BREAK = 1e-4
@@ -25,17 +23,16 @@ class Components(NamedTuple):
     mixing: Array
     scale: Array
     objective: Array
-
-
-def mean_contrast(xp: Namespace, Z: Array, W: Array, *, contrast: Contrast) -> tuple[Array]:
-    """``E[G(r_k)]`` for each source."""
-    return (average(Z, lambda z, W: sample_mean(xp, contrast.value(xp, amplitude(xp, W @ z))), W),)
+    traits: Array
 
 
 def describe(
-    xp: Namespace, _: None, W: Array, cost: Array, whitener: Array, colourer: Array, *, keep_order: bool
+    xp: Namespace, _: None, W: Array, cost: Array, traits: Array, whitener: Array, colourer: Array, *, keep_order: bool
 ) -> Components:
-    """Rows of unit power, in an order and with a phase that the data fixes; and the objective at W."""
+    """Rows of unit power, in an order and with a phase that the data fixes; and the objective at W.
+
+    `cost` and `traits` have a row for each source. The traits are only put in the new order.
+    """
     W = xp.astype(W, whitener.dtype)
     scale = xp.sqrt(row_power(xp, W))
     unit = W / scale
@@ -50,8 +47,9 @@ def describe(
     demixing, mixing = (phase.mT * unit) @ whitener, mixing * adjoint(xp, phase).mT
     if not keep_order:
         order = sorting_matrix(xp, -xp.sum(share, axis=-2, keepdims=True))
-        demixing, mixing, scale = order.mT @ demixing, mixing @ order, order.mT @ scale
-    return Components(demixing, mixing, scale[..., 0], objective)
+        demixing, mixing = order.mT @ demixing, mixing @ order
+        scale, traits = order.mT @ scale, order.mT @ traits
+    return Components(demixing, mixing, scale[..., 0], objective, traits)
 
 
 def _phase_at_largest_share(xp: Namespace, mixing: Array, share: Array) -> Array:

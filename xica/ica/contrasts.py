@@ -1,7 +1,6 @@
 """Source models: the cost G(r) of an amplitude r, and the weight that bounds it by a quadratic."""
 
 import dataclasses
-import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -51,11 +50,25 @@ class Contrast:
     def functions(self) -> list[AmplitudeFunction]:
         return [self.value, self.weight, *filter(None, [self.curvature])]
 
-    def second_derivative(self, xp: Namespace, r: Array) -> Array:
+    def evaluate(self, xp: Namespace, r: Array) -> tuple[Array, Array, Array]:
+        """The value, the weight and the curvature."""
         if self.curvature:
-            return self.curvature(xp, r)
-        up, down = 1.01, 0.99
-        return (up * self.weight(xp, up * r) - down * self.weight(xp, down * r)) / (up - down)
+            curvature = self.curvature(xp, r)
+        else:
+            up, down = 1.01, 0.99
+            curvature = (up * self.weight(xp, up * r) - down * self.weight(xp, down * r)) / (up - down)
+        return self.value(xp, r), self.weight(xp, r), curvature
+
+
+class _LogCosh(Contrast):
+    def evaluate(self, xp: Namespace, r: Array) -> tuple[Array, Array, Array]:
+        tanh = xp.tanh(r)  # Plain array code would otherwise compute it three times.
+        return r - xp.log(1 + tanh), tanh / r, 1 - tanh**2
+
+
+def slope(xp: Namespace, sources: Array, weight: Array, curvature: Array) -> Array:
+    """The derivative of ``weight * y`` along y, averaged over the phase where y is complex."""
+    return (weight + curvature) / 2 if is_complex(xp, sources) else curvature
 
 
 def amplitude(xp: Namespace, sources: Array) -> Array:
@@ -65,10 +78,9 @@ def amplitude(xp: Namespace, sources: Array) -> Array:
     return xp.abs(sources) + _SMALLEST_AMPLITUDE
 
 
-LOGCOSH = Contrast(
-    value=lambda xp, r: r + xp.log1p(xp.exp(-2 * r)) - math.log(2),
+LOGCOSH: Contrast = _LogCosh(
+    value=lambda xp, r: LOGCOSH.evaluate(xp, r)[0],
     weight=lambda xp, r: xp.tanh(r) / r,
-    curvature=lambda xp, r: 1 - xp.tanh(r) ** 2,
 )
 
 LAPLACE = Contrast(

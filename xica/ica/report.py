@@ -1,6 +1,7 @@
 """Telling the user about problems that did not end well."""
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -21,35 +22,58 @@ class RankWarning(UserWarning):
     """Some problem holds fewer sources than were asked for."""
 
 
+class IdentifiabilityWarning(UserWarning):
+    """Some problem holds several sources that cannot be told apart, such as Gaussian ones."""
+
+
+class OutlierWarning(UserWarning):
+    """One sample is so large that it takes a component for itself."""
+
+
 def warn_about(result: ICAResult, n_wanted: int, tol: float, max_iter: int) -> None:
+    for category, is_affected, text in _findings(result, n_wanted, tol, max_iter):
+        where = ""
+        if is_affected.ndim:
+            first = format_index(np.argwhere(is_affected)[0].tolist())
+            where = f"In {is_affected.sum()} of {is_affected.size} problems (first: {first}), "
+        warnings.warn(f"{where}X {text}", category, stacklevel=_CALLER)
+
+
+def _findings(
+    result: ICAResult, n_wanted: int, tol: float, max_iter: int
+) -> Iterator[tuple[type[Warning], Array, str]]:
+    """Each kind of trouble, the problems that have it, and a text about the first of them."""
     status = to_numpy(result.status)
-    if (is_deficient := status == Status.RANK_DEFICIENT).any():
-        lowest = to_numpy(result.rank).min()
-        message = (
-            f"{_subject(is_deficient)} rank {lowest if status.ndim == 0 else f'as low as {lowest}'}, so it "
-            f"holds fewer than {n_wanted} sources: channels are flat, duplicated or sums of others. "
-            "The sources that it holds were separated; see result.rank."
+    if (affected := status == Status.RANK_DEFICIENT).any():
+        text = (
+            f"has rank {to_numpy(result.rank)[affected][0]}, so it holds fewer than {n_wanted} sources: channels "
+            "are flat, duplicated or sums of others. The sources that it holds were separated; see result.rank."
         )
-        warnings.warn(message, RankWarning, stacklevel=_CALLER)
+        yield RankWarning, affected, text
     if (has_diverged := status == Status.DIVERGED).any():
-        message = (
-            f"{_subject(has_diverged)} diverged; see result.status. "
-            "Use a smaller step, or a start that suits the scale of the data."
+        text = "has diverged; see result.status. Use a smaller step, or a start that suits the data's scale."
+        yield ConvergenceWarning, has_diverged, text
+    if tol == 0:
+        return
+    converged, outlier = to_numpy(result.converged), to_numpy(result.outlier)
+    n_sources = np.minimum(to_numpy(result.rank), n_wanted)
+    if (affected := ~converged & ~has_diverged & (n_sources > 0)).any():
+        text = (
+            f"has not converged to tol={tol:g} in {max_iter} iterations; see result.converged. "
+            "Raise max_iter, or go on with init=result."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=_CALLER)
-    if (
-        tol > 0
-        and (is_unfinished := ~to_numpy(result.converged) & ~has_diverged & (to_numpy(result.rank) > 0)).any()
-    ):
-        message = (
-            f"{_subject(is_unfinished)} not converged to tol={tol:g} in {max_iter} iterations; "
-            "see result.converged. Raise max_iter, or go on with init=result."
+        yield ConvergenceWarning, affected, text
+    if (affected := outlier >= 0).any():
+        text = (
+            f"has a huge outlier at sample {outlier[affected][0]}, which can spoil the separation; see "
+            "result.outlier. Remove that sample, and use result.transform for the whole signal."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=_CALLER)
-
-
-def _subject(is_affected: Array) -> str:
-    if np.ndim(is_affected) == 0:
-        return "X has"
-    first = format_index(np.argwhere(is_affected)[0].tolist())
-    return f"In {is_affected.sum()} of {is_affected.size} problems (first: {first}), X has"
+        yield OutlierWarning, affected, text
+    n_unclear = n_sources - to_numpy(result.identifiable).sum(axis=-1)
+    if (affected := converged & (n_unclear > 0)).any():
+        text = (
+            f"has {n_unclear[affected][0]} sources that are not identifiable: other mixtures of them fit as well. "
+            "They cannot be told from Gaussian in this many samples, or are real signals such as BPSK in complex "
+            "data. See result.identifiable."
+        )
+        yield IdentifiabilityWarning, affected, text

@@ -24,6 +24,13 @@ class ICAResult:
         What was subtracted: zeros where the data was not centred.
     scale : (..., K)
         ``scale[..., None] * demixing`` is the matrix W that the iteration reached.
+    subgaussian : (..., K)
+        Which sources ``contrast="auto"`` modelled as sub-Gaussian, with ``G = r^2 / 2 - log cosh r``.
+    identifiable : (..., K)
+        False where other mixtures of some sources fit as well: several that cannot be told from Gaussian, or
+        real sub-Gaussian signals in complex data.
+    outlier : (...)
+        A sample that is over 30 times larger than all others of some source, or -1.
     objective : (...)
         J(W), in the input's coordinates.
     history : (..., iterations + 1)
@@ -35,7 +42,7 @@ class ICAResult:
     rank : (...)
         The rank of the data. Sources beyond it are zero, as are their rows and columns in the matrices.
     method, kernels : str
-        The rule that ran, and whether it ran on "fused" or "reference" kernels.
+        The method that was asked for, and whether it ran on "fused" or "reference" kernels.
     """
 
     sources: Array
@@ -43,6 +50,9 @@ class ICAResult:
     mixing: Array
     mean: Array
     scale: Array
+    subgaussian: Array
+    identifiable: Array
+    outlier: Array
     objective: Array
     history: Array
     n_iter: Array

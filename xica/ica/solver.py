@@ -5,34 +5,20 @@ import math
 from typing import NamedTuple
 
 from .._core.backends import namespace, to_numpy
-from .._core.interfaces import Array, Namespace
-from .._core.loop import Status, Step, iterate
+from .._core.interfaces import Array, Kernels, Namespace
+from .._core.loop import Status
+from .._core.samples import own_threads
 from .._core.stacks import equally_long, indices, merge, pad, take
 from .._core.whitening import Whitening, whiten
 from .._kernels import select_kernels
-from . import baselines, rules
-from .components import Components, describe, mean_contrast
-from .contrasts import Contrast
-from .start import whitened_start
+from .components import describe
+from .history import History
+from .start import Start, whitened_start
+from .statistics import identifiable, model_cost
+from .strategy import Strategy
 
-_STEPS: dict[str, Step] = {
-    "auxica1": rules.auxica1,
-    "auxica2": rules.auxica2,
-    "iss": rules.iss,
-    "fastica": baselines.fastica,
-    "natural_gradient": baselines.natural_gradient,
-}
-
-
-@dataclasses.dataclass(frozen=True)
-class Rule:
-    """An update rule with its source model. It compares by value, so that its kernel is found again."""
-
-    method: str
-    contrast: Contrast
-
-    def __call__(self, xp: Namespace, Z: Array, W: Array, *parameters: float) -> tuple[Array, Array]:
-        return _STEPS[self.method](xp, Z, W, self.contrast, *parameters)
+# Cheap and generous: it only picks the sources in which an outlier is then looked for.
+_SPREAD_OF_ONE_PEAK = 1.003
 
 
 class Solution(NamedTuple):
@@ -41,6 +27,9 @@ class Solution(NamedTuple):
     demixing: Array
     mixing: Array
     scale: Array
+    subgaussian: Array
+    identifiable: Array
+    has_one_peak: Array
     objective: Array
     history: Array
     n_iter: Array
@@ -53,46 +42,41 @@ class Solution(NamedTuple):
 @dataclasses.dataclass
 class Solver:
     n_sources: int
-    rule: Rule
-    parameters: tuple[float, ...]
+    strategy: Strategy
     center: bool | None
     keep_order: bool
-    tol: float
-    max_iter: int
     history: bool
     kernels: str
     has_run_fused: bool = False
 
-    def solve(self, X: Array, start: Array | None, out: Array) -> Solution:
+    def solve(self, X: Array, start: Start | None, out: Array) -> Solution:
         """Separate a stack. `out` holds the whitened data meanwhile, and the sources in the end."""
         xp = namespace(X)
         kernels = select_kernels(self.kernels, X)
-        whitening = whiten(kernels, X, self.center)
-        counts = to_numpy(whitening.rank).clip(max=self.n_sources)
-        if counts.min() == counts.max():
-            solution = self._solve_equal_rank(X, whitening, start, int(counts[0]), out)
-        else:
-            groups = {
-                int(count): indices(xp.asarray(counts == count, device=X.device)) for count in set(counts)
-            }
-            solutions = [
-                self._solve_equal_rank(
-                    xp.take(X, group, axis=0),
-                    Whitening(*take(whitening, group)),
-                    None if start is None else xp.take(start, group, axis=0),
-                    count,
-                    out,
-                )
-                for count, group in groups.items()
-            ]
-            histories = equally_long([solution.history for solution in solutions])
-            solutions = [s._replace(history=history) for s, history in zip(solutions, histories, strict=True)]
-            solution = Solution(*merge(list(zip(groups.values(), solutions, strict=True))))
-        kernels.transform(xp.astype(solution.demixing, X.dtype), X, xp.astype(solution.mean, X.dtype), out)
+        with own_threads(X):
+            whitening = whiten(kernels, X, self.center)
+            counts = to_numpy(whitening.rank).clip(max=self.n_sources)
+            if counts.min() == counts.max():
+                solution = self._solve_equal_rank(X, whitening, start, int(counts[0]), out)
+            else:
+                solution = self._solve_by_rank(X, whitening, start, counts, out)
+            kernels.transform(xp.astype(solution.demixing, X.dtype), X, xp.astype(solution.mean, X.dtype), out)
         return solution
 
+    def _solve_by_rank(self, X: Array, whitening: Whitening, start: Start | None, counts: Array, room: Array) -> Solution:
+        xp = namespace(X)
+        groups, solutions = [], []
+        for count in set(counts.tolist()):
+            groups.append(group := indices(xp.asarray(counts == count, device=X.device)))
+            signals, *own = take([X, *whitening], group)
+            own_start = start and Start(*take(start, group))
+            solutions.append(self._solve_equal_rank(signals, Whitening(*own), own_start, count, room))
+        histories = equally_long([solution.history for solution in solutions])
+        solutions = [s._replace(history=history) for s, history in zip(solutions, histories, strict=True)]
+        return Solution(*merge(list(zip(groups, solutions, strict=True))))
+
     def _solve_equal_rank(
-        self, X: Array, whitening: Whitening, start: Array | None, count: int, room: Array
+        self, X: Array, whitening: Whitening, start: Start | None, count: int, room: Array
     ) -> Solution:
         xp = namespace(X)
         if count == 0:
@@ -100,51 +84,61 @@ class Solver:
         whitener, colourer = whitening.matrix[:, :count, :], whitening.inverse[:, :, :count]
         shape = (X.shape[0], count, X.shape[-1])
         outer = select_kernels(self.kernels, X)
-        Z = outer.transform(
-            whitener, X, whitening.mean, xp.reshape(xp.reshape(room, (-1,))[: math.prod(shape)], shape)
-        )
+        Z = outer.transform(whitener, X, whitening.mean, xp.reshape(xp.reshape(room, (-1,))[: math.prod(shape)], shape))
         inner = select_kernels(self.kernels, Z)
-        self.has_run_fused |= inner.name == "fused"
+        self.has_run_fused |= inner.name == "fused" or (inner.name == "wide" and self.strategy.method == "auto")
 
-        def components(W: Array) -> Components:
-            (cost,) = inner.run(mean_contrast, Z, W, contrast=self.rule.contrast)
-            return Components(
-                *outer.run(describe, None, W, cost, whitener, colourer, keep_order=self.keep_order)
-            )
+        history = History(inner, self.strategy.contrast) if self.history else None
+        W = self._first_estimate(outer, Z, start, colourer)
+        known = start and start.is_subgaussian[:, :count, :]
+        state, is_subgaussian, summary = self.strategy.minimise(inner, Z, W, known, history)
 
-        if start is None:
-            W = xp.broadcast_to(xp.eye(count, dtype=X.dtype, device=X.device), (X.shape[0], count, count))
-        else:
-            orthogonal = self.rule.method == "fastica"
-            (W,) = outer.run(whitened_start, None, start[:, :count, :], colourer, orthogonal=orthogonal)
-            W = xp.astype(W, X.dtype)
-        history = [components(W).objective] if self.history else []
-        watch = (lambda W: history.append(components(W).objective)) if self.history else None
-        end = iterate(
-            inner, self.rule, Z, W, *self.parameters, tol=self.tol, max_iter=self.max_iter, watch=watch
-        )
-
-        demixing, mixing, scale, objective = components(end.estimate)
+        cost = model_cost(xp, state.estimate, summary.cost, is_subgaussian)
+        is_identifiable = identifiable(Z, state.estimate, summary, is_subgaussian)
+        flags = xp.concat([is_subgaussian, is_identifiable, summary.spread_of_peaks < _SPREAD_OF_ONE_PEAK], axis=-1)
+        demixing, mixing, scale, objective, flags = outer.run(
+            describe, None, state.estimate, cost, xp.astype(flags, xp.float32), whitener, colourer,
+            keep_order=self.keep_order,
+        )  # fmt: skip
+        flags = pad(flags, self.n_sources, -2) > 0
         return Solution(
             pad(demixing, self.n_sources, -2),
             pad(mixing, self.n_sources, -1),
             pad(scale, self.n_sources, -1),
+            *(flags[..., i] for i in range(3)),
             objective,
-            xp.stack(history, axis=-1) if history else objective[:, None][:, :0],
-            xp.astype(end.n_iter, xp.int64),
-            end.converged,
-            end.status(is_deficient=count < self.n_sources),
+            history.ending_at(objective) if history else objective[:, None][:, :0],
+            xp.astype(state.n_iter, xp.int64),
+            state.converged,
+            state.status(is_deficient=count < self.n_sources),
             whitening.mean,
             whitening.rank,
         )
 
+    def _first_estimate(self, kernels: Kernels, Z: Array, start: Start | None, colourer: Array) -> Array:
+        xp, (n_problems, count, _) = namespace(Z), Z.shape
+        if start is None:
+            return xp.broadcast_to(xp.eye(count, dtype=Z.dtype, device=Z.device), (n_problems, count, count))
+        orthogonal = self.strategy.method == "fastica"
+        (W,) = kernels.run(whitened_start, None, start.demixing[:, :count, :], colourer, orthogonal=orthogonal)
+        return xp.astype(W, Z.dtype)
+
     def _silence(self, xp: Namespace, whitening: Whitening) -> Solution:
         """The solution of problems of rank zero."""
         mixing = xp.zeros_like(whitening.inverse[:, :, : self.n_sources])
-        scale = xp.real(mixing[:, 0, :])
-        status = xp.full_like(whitening.rank, int(Status.RANK_DEFICIENT), dtype=xp.int8)
-        history, converged = scale[:, : int(self.history)], whitening.rank > 0
+        zeros = xp.real(mixing[:, 0, :])
         return Solution(
-            mixing.mT, mixing, scale, scale[:, 0], history, whitening.rank, converged, status, whitening.mean,
-            whitening.rank,
-        )  # fmt: skip
+            demixing=mixing.mT,
+            mixing=mixing,
+            scale=zeros,
+            subgaussian=zeros > 0,
+            identifiable=zeros > 0,
+            has_one_peak=zeros > 0,
+            objective=zeros[:, 0],
+            history=zeros[:, : int(self.history)],
+            n_iter=whitening.rank,
+            converged=whitening.rank > 0,
+            status=xp.full_like(whitening.rank, int(Status.RANK_DEFICIENT), dtype=xp.int8),
+            mean=whitening.mean,
+            rank=whitening.rank,
+        )

@@ -1,5 +1,7 @@
 """Where the iteration begins."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._core.backends import namespace, to_numpy
@@ -12,8 +14,15 @@ _WORST_CONDITION = 1e12
 _WIDEST_SCALE = 1e6
 
 
-def initial_demixing(init: ICAResult | Array, X: Array) -> Array:
-    """`init` as a stack of matrices in the input's coordinates, checked against X."""
+class Start(NamedTuple):
+    """A stack of one start for all problems, or of one for each."""
+
+    demixing: Array
+    """In the input's coordinates."""
+    is_subgaussian: Array
+
+
+def checked_start(init: ICAResult | Array, X: Array) -> Start:
     matrix = init._minimiser if isinstance(init, ICAResult) else as_floating(init, "init")
     xp = namespace(matrix)
     *batch, n_channels, _ = X.shape
@@ -25,9 +34,11 @@ def initial_demixing(init: ICAResult | Array, X: Array) -> Array:
         )
     if is_complex(xp, matrix) and not is_complex(namespace(X), X):
         raise ValueError("init is complex and X is real. Pass a real init, or make X complex.")
-    if not isinstance(init, ICAResult):
-        _check_invertible(to_numpy(matrix))
-    return xp.reshape(matrix, (-1, *matrix.shape[-2:]))
+    stack = xp.reshape(matrix, (-1, *matrix.shape[-2:]))
+    if isinstance(init, ICAResult):
+        return Start(stack, xp.reshape(init.subgaussian, (*stack.shape[:2], 1)))
+    _check_invertible(to_numpy(matrix))
+    return Start(stack, xp.zeros_like(stack[..., :1], dtype=xp.bool))
 
 
 def _check_invertible(matrix: Array) -> None:

@@ -9,6 +9,9 @@ from ..fused import FusedKernels
 from ..tracing import Trace, schedule
 from .executable import CpuExecutable
 from .native import vector_registers
+from .tiled import TiledKernels
+
+__all__ = ["CpuTarget", "TiledKernels", "cpu_kernels"]
 
 
 class CpuTarget:

@@ -3,16 +3,17 @@
 import collections
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from ..._core.interfaces import Array
+from ..._core.threads import spread, thread_count
 from ..tracing import Pass, Program, Update
 from . import skeleton
 from .native import Library
 from .pieces import cut
 from .source import Printer
-from .threads import spread
 
 _CACHE_BYTES = 2**20  # A group of problems should stay in a core's second-level cache.
 _WORK_FOR_THREADS = 2**22  # In lines of code run. Less is done before a second thread has woken.
@@ -65,20 +66,26 @@ class CpuExecutable:
         self._stages, self._calls = np.array(stages, skeleton.STAGE), np.array(calls, skeleton.CALL)
 
     def __call__(self, table: Array, signals: Array | None, out: Array | None, times: int) -> None:
-        job, n_problems = self._job(signals, out, times), len(table)
-        n_segments = -(-(job.n_samples // job.lanes) // skeleton.SEGMENT_VECTORS)
-        longest_pass = job.n_samples * max(self._pass_lengths, default=0)
-        is_long = longest_pass > 4 * _WORK_FOR_THREADS and n_problems < 4 * skeleton.N_THREADS
+        n_problems, n_samples = len(table), 0 if signals is None else signals.shape[-1]
+        longest_pass = n_samples * max(self._pass_lengths, default=0)
+        is_long = longest_pass > 4 * _WORK_FOR_THREADS and n_problems < 4 * thread_count()
         run = skeleton.run_problems.py_func if is_long else skeleton.run_problems
 
         def work(queue: Iterator[slice]) -> None:
-            lane_table = skeleton.aligned_zeros((self._n_slots, job.lanes), table.dtype)
-            scratch, totals = skeleton.make_scratch(job), np.empty((n_segments, job.n_sums + job.lanes))
+            workspace = self.workspace(signals, out, times)
             for span in queue:
-                run(job, self._stages, self._calls, table, span.start, span.stop, lane_table, scratch, totals)
+                run(table, span.start, span.stop, *workspace)
 
-        total_work = n_problems * times * (job.n_samples * sum(self._pass_lengths) + self._update_length)
-        spread(work, n_problems, 1 if is_long or total_work < _WORK_FOR_THREADS else skeleton.N_THREADS)
+        total_work = n_problems * times * (n_samples * sum(self._pass_lengths) + self._update_length)
+        spread(work, n_problems, not is_long and total_work >= _WORK_FOR_THREADS)
+
+    def workspace(self, signals: Array | None, out: Array | None, times: int) -> tuple[Any, ...]:
+        """The last arguments of `skeleton.run_problems`, for one thread."""
+        job = self._job(signals, out, times)
+        n_segments = -(-(job.n_samples // job.lanes) // skeleton.SEGMENT_VECTORS)
+        table = skeleton.aligned_zeros((self._n_slots, job.lanes), self.layout.dtype)
+        totals = np.empty((n_segments, job.n_sums + job.lanes))
+        return job, self._stages, self._calls, table, skeleton.make_scratch(job), totals
 
     def _job(self, signals: Array | None, out: Array | None, times: int) -> skeleton.Job:
         address, stride = _place(signals)

@@ -3,18 +3,18 @@
 It knows no mathematics, so what Numba compiles here serves every formula.
 """
 
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import get_cython_function_address, intrinsic, overload
 
 from ..._core.interfaces import Array
-from .threads import spread
+from ..._core.threads import spread
 
-N_THREADS: int = numba.config.NUMBA_NUM_THREADS
 TILE_VECTORS = 20
 # A segment is summed in the working precision, and segments are added in double, on any thread count alike.
 SEGMENT_VECTORS = 16 * TILE_VECTORS
@@ -105,7 +105,7 @@ def _sum_all_segments(job: Job, calls: Array, lane: int, problem: int, scratch: 
         for span in queue:
             _sum_segments(job, calls, lane, problem, own, totals, span.start, span.stop)
 
-    spread(work, len(totals), N_THREADS)
+    spread(work, len(totals))
 
 
 @overload(_sum_all_segments, jit_options={"_nrt": False})
@@ -134,7 +134,7 @@ def _update(calls: Array, table: int, times: int) -> None:
 
 @_compiled
 def run_problems(
-    job: Job, stages: Array, calls: Array, rows: Array, first: int, last: int, table: Array, scratch: Array,
+    rows: Array, first: int, last: int, job: Job, stages: Array, calls: Array, table: Array, scratch: Array,
     totals: Array,
 ) -> None:  # fmt: skip
     """Take a group of problems through all repeats while it is in cache, each in a lane of `table`."""
@@ -165,3 +165,26 @@ def run_problems(
         for lane in range(size):
             for slot in range(rows.shape[1]):
                 rows[start + lane, slot] = table[slot, lane]
+
+
+@_compiled
+def run_tiles(gemms: Array, tile_bytes: int, tiles: tuple[int, int], rows: Array, sums: Array, *workspace: Any) -> None:
+    """For each tile: the first of `gemms` on it, the program on each of `rows`, and then the other `gemms`.
+
+    A row of `gemms` is the address of a BLAS routine and its 13 arguments. `sums` adds up the `rows`.
+    """
+    for tile in range(tiles[0], tiles[1]):
+        for i in range(len(gemms)):
+            g, shift = gemms[i], tile * tile_bytes if i == 0 else 0
+            _call(g[0], (g[1], g[2], g[3], g[4], g[5], g[6], g[7] + shift, g[8], g[9], g[10], g[11], g[12], g[13]))
+            if i == 0:
+                run_problems(rows, 0, len(rows), *workspace)
+        for row in range(len(rows)):
+            for slot in range(rows.shape[1]):
+                sums[row, slot] += rows[row, slot]
+
+
+@functools.cache
+def gemm_address(dtype: Any) -> int:
+    letter = {"f": "s", "d": "d", "F": "c", "D": "z"}[dtype.char]
+    return get_cython_function_address("scipy.linalg.cython_blas", f"{letter}gemm")

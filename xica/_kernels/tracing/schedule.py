@@ -13,13 +13,13 @@ def schedule(traced: Trace, most_sums: int) -> Program:
     """All means that do not depend on each other share a pass; a loop keeps `most_sums` in registers."""
     planner = _Planner(traced, most_sums)
     nodes = walk([*(value for _, value in traced.stores), *traced.writes])
-    barriers = sorted((node for node in nodes if node.op in BARRIERS), key=lambda node: node.depth)
-    for _, level in itertools.groupby(barriers, key=lambda node: node.depth):
-        ready = list(level)
-        planner.add_pass([node for node in ready if node.op == "mean"], [])
+    barriers = [node for node in nodes if node.op in BARRIERS]
+    write_depth = 1 + max((value.depth for value in traced.writes if isinstance(value, Node)), default=0)
+    for depth in range(1, max([write_depth, *(node.depth for node in barriers)]) + 1):
+        ready = [node for node in barriers if node.depth == depth]
+        planner.add_pass([node for node in ready if node.op == "mean"], traced.writes * (depth == write_depth))
         for loop in (node for node in ready if node.op == "loop"):
             planner.add_loop(loop, [node for node in nodes if node.op == "result" and node.args[0] is loop])
-    planner.add_pass([], traced.writes)
     planner.add_update(traced.stores)
     return Program(traced.layout, planner.stages, planner.n_slots + planner.n_slots % 2)
 
@@ -38,7 +38,7 @@ class _Planner:
     def add_update(self, stores: Sequence[tuple[int, Scalar]], times: int = 1) -> None:
         if stores:
             reads = {node: Instruction("load", place=slot) for node, slot in self._slots.items()}
-            self.stages.append(Update(_code(reads, "store", stores), times))
+            self.stages.append(Update(_code(reads, [("store", *store) for store in stores]), times))
 
     def add_loop(self, loop: Node, results: list[Node]) -> None:
         times, *carried = loop.tag
@@ -51,15 +51,13 @@ class _Planner:
     def add_pass(self, means: list[Node], writes: list[Scalar]) -> None:
         if not means and not writes:
             return
-        groups = _group(means, self._most_sums)
+        groups = [means] if writes else _group(means, self._most_sums)
         terms = [[mean.args[0] for mean in group] for group in groups]
         reads = self._store_parameters([*itertools.chain(*terms), *writes])
         staged = _shared(terms, reads)
-        shared = _code(reads, "stage", enumerate(staged))
+        shared = _code(reads, _to("stage", staged))
         reads |= {node: Instruction("unstage", place=row) for row, node in enumerate(staged)}
-        loops = [_code(reads, "accumulate", enumerate(group)) for group in terms]
-        if writes:
-            loops.append(_code(reads, "write", enumerate(writes)))
+        loops = [_code(reads, _to("write", writes) + _to("accumulate", group)) for group in terms]
         self.stages.append(Pass(shared, loops, self.n_slots))
         self._slots |= self._allocate(list(itertools.chain(*groups)))
 
@@ -99,15 +97,17 @@ def _shared(groups: list[list[Node]], parameters: Mapping[Node, Instruction]) ->
     return sorted(common, key=lambda node: node.number)
 
 
-def _code(
-    reads: Mapping[Node, Instruction], op: str, results: Iterable[tuple[int, Scalar]]
-) -> list[Instruction]:
-    """Compute each result from `reads` and hand it to `op` with its place."""
+def _to(op: str, values: Iterable[Scalar]) -> list[tuple[str, int, Scalar]]:
+    return [(op, place, value) for place, value in enumerate(values)]
+
+
+def _code(reads: Mapping[Node, Instruction], results: list[tuple[str, int, Scalar]]) -> list[Instruction]:
+    """Compute each result from `reads`, and hand it to its operation and place."""
     code: list[Instruction] = []
     deferred: list[Instruction] = []
     lines: dict[Node, int] = {}
     known = set(reads)
-    for place, result in results:
+    for op, place, result in results:
         for node in walk([result], known):
             if node not in lines:
                 known.add(node)

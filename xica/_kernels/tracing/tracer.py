@@ -27,17 +27,17 @@ class Trace(NamedTuple):
 
 
 @np.errstate(all="ignore")  # Constants may be infinite or NaN.
-def trace(formula: Formula, signals: Spec | None, values: tuple[Spec, ...], feeds_back: bool) -> Trace:
-    """Record a formula that returns a tuple of per-problem arrays, or one array of signals.
+def trace(formula: Formula, signals: Spec | None, values: tuple[Spec, ...], feeds_back: bool, writes_signals: bool) -> Trace:
+    """Record a formula that returns a tuple of per-problem arrays.
 
-    With `feeds_back`, the results take the slots of the first values.
+    With `feeds_back`, they take the slots of the first values. With `writes_signals`, signals come before them.
     """
     recording = Graph()
     inputs, n_slots = _fields(values, 0)
     arguments = [_symbols(recording, "input", field.spec, field.first_slot) for field in inputs]
     result = formula(namespace, signals and _symbols(recording, "sample", signals, 0), *arguments)
     recording.close()
-    results, writes = ((), result.scalars()) if isinstance(result, Symbolic) else (result, [])
+    results, writes = (result[1:], result[0].scalars()) if writes_signals else (result, [])
     if feeds_back:
         outputs = inputs[: len(results)]
     else:

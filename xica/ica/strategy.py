@@ -1,0 +1,134 @@
+"""Which method takes which problem, and when.
+
+Fused sweeps cost least while they make progress, which on easy problems is to the end. The quasi-Newton method
+takes the problems that they leave unfinished, those with sub-Gaussian sources, and all that are not fused.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+from .._core.backends import namespace
+from .._core.interfaces import Array, Kernels, Namespace
+from .._core.linalg import with_bits
+from .._core.loop import State, Step, advance, begin, iterate
+from .._core.stacks import indices, merge, take
+from . import baselines, rules
+from .contrasts import LAPLACE, Contrast
+from .history import History
+from .quasi_newton import QuasiNewton, Search, begin_search
+from .statistics import CLEAR_EVIDENCE, Summary, summarise
+
+_STEPS: dict[str, Step] = {
+    "auxica1": rules.auxica1,
+    "auxica2": rules.auxica2,
+    "iss": rules.iss,
+    "fastica": baselines.fastica,
+    "natural_gradient": baselines.natural_gradient,
+}
+_EASY_SWEEPS = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class _Rule:
+    """An update rule with its source model. It compares by value, so that its kernel is found again."""
+
+    method: str
+    contrast: Contrast
+
+    def __call__(self, xp: Namespace, Z: Array, W: Array, *parameters: float) -> tuple[Array, Array]:
+        return _STEPS[self.method](xp, Z, W, self.contrast, *parameters)
+
+
+class Minimum(NamedTuple):
+    state: State
+    is_subgaussian: Array
+    summary: Summary
+
+
+@dataclasses.dataclass(frozen=True)
+class Strategy:
+    method: str
+    parameters: tuple[float, ...]
+    contrast: Contrast
+    is_adaptive: bool
+    tol: float
+    max_iter: int
+
+    def minimise(
+        self, kernels: Kernels, Z: Array, W: Array, known_subgaussian: Array | None, history: History | None
+    ) -> Minimum:
+        """`known_subgaussian` is what an earlier result found. It stands until there is clear evidence."""
+        xp = namespace(Z)
+        state = begin(W)
+        is_subgaussian = xp.zeros_like(W[..., :1], dtype=xp.bool)
+        doubt = 0.0
+        if known_subgaussian is not None and self.is_adaptive:
+            is_subgaussian, doubt = known_subgaussian, CLEAR_EVIDENCE
+        if self.method == "auto" and kernels.name != "fused":
+            return self._search(kernels, Z, begin_search(state, is_subgaussian, doubt), None, history)
+
+        state, is_handed_on, summary = self._sweep(kernels, Z, state, xp.any(is_subgaussian, axis=(1, 2)), history)
+        if not xp.any(is_handed_on):
+            return Minimum(state, is_subgaussian, summary)
+        chosen, others = indices(is_handed_on), indices(~is_handed_on)
+        own_Z, own_models, n_iter, W = take([Z, is_subgaussian, state.n_iter, state.estimate], chosen)
+        search = begin_search(begin(W)._replace(n_iter=n_iter), own_models, doubt)
+        found = self._search(kernels, own_Z, search, chosen, history)
+        parts = [
+            (others, take([*state, is_subgaussian, *summary], others)),
+            (chosen, [*found.state, found.is_subgaussian, *found.summary]),
+        ]
+        merged = merge(parts)
+        return Minimum(State(*merged[:4]), merged[4], Summary(*merged[5:]))
+
+    def _sweep(
+        self, kernels: Kernels, Z: Array, state: State, is_handed_on: Array, history: History | None
+    ) -> tuple[State, Array, Summary]:
+        """Sweep in two rounds, and after each set aside the problems that need the quasi-Newton method."""
+        xp, method = namespace(Z), self.method
+        if method == "auto":
+            method = "auxica2" if Z.shape[-2] == 2 else "auxica1"
+        # Across the corner of the Laplace contrast, curvature is a poor guide.
+        hands_on_slow = self.method == "auto" and self.contrast is not LAPLACE
+        # Gradient steps are so slow that sources may still be mixed, and look sub-Gaussian by chance.
+        early_evidence = CLEAR_EVIDENCE if method == "natural_gradient" else 0
+        watch = history and history.watcher(Z, None)
+        if watch:
+            watch(state)
+        done = 0
+        for limit in (_EASY_SWEEPS if hands_on_slow or self.is_adaptive else self.max_iter, self.max_iter):
+            limit = min(limit, self.max_iter)
+            state = iterate(
+                kernels,
+                advance,
+                Z,
+                state._replace(running=state.running & ~is_handed_on),
+                self.tol,
+                limit,
+                *self.parameters,
+                steps=limit - done + (self.tol > 0),
+                watch=watch,
+                step=_Rule(method, self.contrast),
+            )
+            summary, done = summarise(kernels, Z, state.estimate, self.contrast), limit
+            may_go_on = state.running & (limit < self.max_iter)
+            if self.is_adaptive:
+                lowest = xp.min(summary.evidence, axis=(1, 2))
+                is_handed_on |= (state.converged & (lowest < 0)) | (may_go_on & (lowest < -early_evidence))
+            if hands_on_slow:
+                is_handed_on |= may_go_on
+            if limit == self.max_iter or not xp.any(may_go_on & ~is_handed_on):
+                break
+        return state, is_handed_on, summary
+
+    def _search(self, kernels: Kernels, Z: Array, search: Search, problems: Array | None, history: History | None) -> Minimum:
+        xp = namespace(Z)
+        method = QuasiNewton(kernels, self.contrast, self.is_adaptive, self.tol, self.max_iter)
+        watch = history and history.watcher(Z, problems)
+        if kernels.name == "wide" and xp.finfo(Z.dtype).bits == 64:
+            rough = dataclasses.replace(method, is_rough=True)
+            single_Z, *fields = (with_bits(xp, array, 32) for array in (Z, *search))
+            search = Search(*(with_bits(xp, array, 64) for array in rough.minimise(single_Z, Search(*fields), watch)))
+            search = search._replace(running=xp.ones_like(search.running), converged=xp.zeros_like(search.running))
+        search = method.minimise(Z, search, watch)
+        return Minimum(State(*search[:4]), search.is_subgaussian, summarise(kernels, Z, search.estimate, self.contrast))
