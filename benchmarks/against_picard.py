@@ -1,6 +1,7 @@
 """Milliseconds to a relative gradient of 1e-5 on one large problem, beside Picard: medians over five runs.
 
-Each run has its own random start, and where the data is drawn, its own data. XICA_DATA_DIR holds the recordings.
+Each run has its own random start, and where the data is drawn, its own data.
+XICA_DATA_DIR holds the recordings.
 """
 
 import argparse
@@ -26,7 +27,9 @@ def recording(name):
 
 
 def eeg(seed):
-    return scipy.signal.sosfiltfilt(scipy.signal.butter(4, 1, "high", fs=128, output="sos"), recording("eeglab32"))
+    return scipy.signal.sosfiltfilt(
+        scipy.signal.butter(4, 1, "high", fs=128, output="sos"), recording("eeglab32")
+    )
 
 
 def patches(seed):
@@ -63,7 +66,10 @@ def compare(X, seed, backend):
     rotation = scipy.stats.ortho_group.rvs(len(X), random_state=seed)
     options = {"ortho": False, "extended": False, "tol": 1e-5, "max_iter": 2000, "w_init": rotation}
     theirs, (whitener, W, sources) = timed(lambda: picard.picard(X, **options))
-    objective = np.mean(np.logaddexp(sources, -sources) - np.log(2), axis=1).sum() - np.linalg.slogdet(W @ whitener)[1]
+    objective = (
+        np.mean(np.logaddexp(sources, -sources) - np.log(2), axis=1).sum()
+        - np.linalg.slogdet(W @ whitener)[1]
+    )
     separate = functools.partial(xica.auxica, X, backend=backend)
     ours, result = timed(lambda: separate(contrast="logcosh", tol=1e-5, init=rotation @ whitener))
     default, default_result = timed(separate)
@@ -82,8 +88,14 @@ if __name__ == "__main__":
     if options.gpu:
         cases, n_runs, backend = {"128x1000000": functools.partial(laplace, 128, 1_000_000)}, 1, "cupy"
     warnings.simplefilter("ignore", xica.IdentifiabilityWarning)
-    print_header("Data", "Picard", "xica, log cosh", "xica, default call", "Picard / xica", "J minus Picard's")
+    print_header(
+        "Data", "Picard", "xica, log cosh", "xica, default call", "Picard / xica", "J minus Picard's"
+    )
     for name, draw in cases.items():
-        xica.auxica(draw(0), max_iter=2, tol=0, init=np.eye(len(draw(0))), contrast="logcosh", backend=backend)
-        theirs, ours, default, gap = np.median([compare(draw(seed), seed, backend) for seed in range(n_runs)], axis=0)
+        xica.auxica(
+            draw(0), max_iter=2, tol=0, init=np.eye(len(draw(0))), contrast="logcosh", backend=backend
+        )
+        theirs, ours, default, gap = np.median(
+            [compare(draw(seed), seed, backend) for seed in range(n_runs)], axis=0
+        )
         print_row(name, theirs, ours, default, theirs / ours, f"{gap:+.1e}")

@@ -11,6 +11,7 @@ import pytest
 import xica
 from tests.support import emulator
 from xica._core.backends import require_cupy, to_numpy
+from xica._kernels.wide import WideKernels
 
 PATHS = ["numpy-reference", "numpy-fused", "strict-reference", "cupy-reference", "cupy-fused"]
 
@@ -70,6 +71,7 @@ def run(request, monkeypatch):
     if library == "emulated":
         emulator.require_compiler()
         monkeypatch.setattr("xica._kernels.cpu.cpu_kernels", emulator.emulated_kernels)
+        monkeypatch.setattr("xica._kernels.cpu.TiledKernels", WideKernels)
     if library == "cupy":
         return Path(request.getfixturevalue("cupy").asarray, kernels)
     return Path(off_default_device if library == "strict" else read_only, kernels)

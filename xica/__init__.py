@@ -1,9 +1,25 @@
 """Batched blind source separation on NumPy and CuPy."""
 
+import importlib
+import types
+
 from . import datasets, metrics
 from ._core.backends import BackendError
 from ._core.loop import Status
-from .ica import Contrast, ConvergenceWarning, ICAResult, IdentifiabilityWarning, OutlierWarning, RankWarning, auxica, fastica, natural_gradient
+from .ica import (
+    Contrast,
+    ConvergenceWarning,
+    ICAResult,
+    IdentifiabilityWarning,
+    OutlierWarning,
+    RankWarning,
+    Stability,
+    auxica,
+    fastica,
+    load,
+    natural_gradient,
+    stability,
+)
 
 __version__ = "0.1.0"
 
@@ -11,12 +27,26 @@ __all__ = [
     "BackendError",
     "Contrast",
     "ConvergenceWarning",
-    "ICAResult", "IdentifiabilityWarning", "OutlierWarning",
+    "ICAResult",
+    "IdentifiabilityWarning",
+    "OutlierWarning",
     "RankWarning",
+    "Stability",
     "Status",
     "auxica",
     "datasets",
+    "estimators",
     "fastica",
+    "load",
     "metrics",
     "natural_gradient",
+    "plot",
+    "stability",
 ]
+
+
+def __getattr__(name: str) -> types.ModuleType:
+    # These two would add a second to the import.
+    if name in ("estimators", "plot"):
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module 'xica' has no attribute {name!r}")

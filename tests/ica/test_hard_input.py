@@ -29,7 +29,7 @@ def test_rank_is_found(run, defect, dtype):
     )
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["auto", *METHODS])
 def test_singular_problems_harm_no_other(run, method):
     X = mixture(dtype="complex64", n_trials=6).signals
     clean = run(X, method=method, tol=0, max_iter=10)
@@ -150,7 +150,7 @@ GOOD = mixture().signals
         (GOOD, {"init": np.ones((3, 3))}, "init is singular"),
         (GOOD, {"init": 1j * np.eye(3)}, "init is complex"),
         (GOOD, {"init": np.eye(3), "n_components": 2}, "Omit one"),
-        (mixture(9).signals, {"kernels": "fused"}, "at most 8 sources"),
+        (mixture(9).signals, {"kernels": "fused", "method": "iss"}, "at most 8 sources"),
     ],
 )
 def test_bad_input_is_explained(X, options, message):

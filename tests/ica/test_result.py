@@ -26,7 +26,7 @@ def test_matrices_reproduce_the_signals(run, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
-@pytest.mark.parametrize("method", [*RULES, "natural_gradient"])
+@pytest.mark.parametrize("method", ["auto", *RULES, "natural_gradient"])
 def test_stop_rule_and_objective_are_true(run, method, dtype):
     X = mixture(dtype=dtype).signals
     result = run(X, method=method, tol=1e-3)
@@ -69,7 +69,7 @@ def test_history_follows_each_problem(run):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["auto", *METHODS])
 def test_restart_from_a_converged_result(run, method, dtype):
     X = mixture(dtype=dtype, n_trials=8).signals
     first = run(X, method=method)

@@ -75,7 +75,7 @@ def test_cuda_source_matches_the_equations(run, method, n_sources, dtype, n_samp
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex64"])
-@pytest.mark.parametrize("method", RULES)
+@pytest.mark.parametrize("method", ["auto", *RULES])
 @settings(max_examples=10, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(
     kind=st.sampled_from(xica.datasets.SOURCES),

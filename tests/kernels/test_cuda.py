@@ -2,6 +2,7 @@
 
 import subprocess
 
+import numpy as np
 import pytest
 
 import xica
@@ -36,6 +37,8 @@ def test_kernels_compile_and_passes_stay_in_registers(programs, n_sources, dtype
     for method in RULES:
         xica.auxica(X, method=method, max_iter=1, tol=0, kernels="fused")
     if n_sources in (2, 6):
+        xica.auxica(mixture(12, dtype=dtype).signals, max_iter=9, tol=0, kernels="fused")
+        xica.auxica(np.sign(X), kernels="fused", max_iter=101, tol=0)
         xica.fastica(X, max_iter=1, tol=0, kernels="fused", whiten=False)
         xica.natural_gradient(X, contrast="laplace", max_iter=1, tol=0, kernels="fused")
 

@@ -10,8 +10,8 @@ Formula: TypeAlias = Callable[..., Any]
 """Branch-free array code, ``formula(xp, signals, *values, **settings)``, for arrays and symbols alike."""
 
 
-class SourceStatistic(Protocol):
-    """Means that need only a function of each source alone, and correlations of its results. It is hashable."""
+class SourceStatistic(Hashable, Protocol):
+    """Means that need only a function of each source alone, and correlations of its results."""
 
     @property
     def n_signals(self) -> int:

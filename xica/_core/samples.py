@@ -60,7 +60,9 @@ def average(signals: Array, statistic: Callable[..., Array], *values: Array) -> 
     if len(blocks) == len(sample_spans) == 1:
         return statistic(signals, *values)
     # The runs do not depend on the number of threads, so neither does the rounding.
-    runs = [sample_spans[run] for run in spans(len(sample_spans), -(-len(sample_spans) // _MOST_PARTIAL_SUMS))]
+    runs = [
+        sample_spans[run] for run in spans(len(sample_spans), -(-len(sample_spans) // _MOST_PARTIAL_SUMS))
+    ]
     sums: list[list[Array]] = [[0] * len(runs) for _ in blocks]
 
     def add_up(number: int) -> None:
@@ -88,7 +90,9 @@ def source_statistics(
         sources = matrix @ tile
         *mapped, means = (pointwise or statistic.pointwise)(xp, sources, *values)
         mapped.insert(0, sources)
-        return xp.concat([*(correlation(xp, mapped[i], mapped[j]) for i, j in statistic.pairs), means], axis=-1)
+        return xp.concat(
+            [*(correlation(xp, mapped[i], mapped[j]) for i, j in statistic.pairs), means], axis=-1
+        )
 
     return (average(signals, of_tile, matrix, *values),)
 

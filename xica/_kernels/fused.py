@@ -85,8 +85,12 @@ class FusedKernels:
         times: int | None = None,
         out: Array | None = None,
     ) -> tuple[Array, ...]:
-        executable, table = self.prepare(formula, signals, values, settings, times is not None, out is not None)
-        executable(table, None if signals is None else self._target.xp.ascontiguousarray(signals), out, times or 1)
+        executable, table = self.prepare(
+            formula, signals, values, settings, times is not None, out is not None
+        )
+        executable(
+            table, None if signals is None else self._target.xp.ascontiguousarray(signals), out, times or 1
+        )
         return results(executable, table)
 
     def prepare(
@@ -124,12 +128,16 @@ class FusedKernels:
         writes_signals: bool,
         variant: int,
     ) -> Executable:
-        traced = trace(functools.partial(formula, **dict(settings)), signals, values, feeds_back, writes_signals)
+        traced = trace(
+            functools.partial(formula, **dict(settings)), signals, values, feeds_back, writes_signals
+        )
         return self._target.compile(traced, variant)
 
 
 def results(executable: Executable, table: Array) -> tuple[Array, ...]:
-    return tuple(_view(table, field).astype(field.spec.dtype, copy=False) for field in executable.layout.outputs)
+    return tuple(
+        _view(table, field).astype(field.spec.dtype, copy=False) for field in executable.layout.outputs
+    )
 
 
 def _view(table: Array, field: Field) -> Array:

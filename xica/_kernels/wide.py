@@ -22,7 +22,9 @@ class WideKernels(ReferenceKernels):
 
     def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
         pointwise = functools.partial(self._pointwise, statistic)
-        return self.run(source_statistics, signals, matrix, *values, statistic=statistic, pointwise=pointwise)[0]
+        return self.run(
+            source_statistics, signals, matrix, *values, statistic=statistic, pointwise=pointwise
+        )[0]
 
     def _pointwise(
         self, statistic: SourceStatistic, xp: Namespace, sources: Array, *values: Array
@@ -36,6 +38,10 @@ class WideKernels(ReferenceKernels):
         return *(out[:, :, i] for i in range(statistic.n_signals)), means.reshape(n_problems, n_sources, -1)
 
 
-def one_source(xp: Namespace, source: Array, *values: Array, statistic: SourceStatistic) -> tuple[Array, Array]:
+def one_source(
+    xp: Namespace, source: Array, *values: Array, statistic: SourceStatistic
+) -> tuple[Array, Array]:
     *signals, means = statistic.pointwise(xp, source, *values)
-    return xp.astype(xp.concat([source[:0], *signals], axis=0), source.dtype), average(source, lambda _: means)
+    return xp.astype(xp.concat([source[:0], *signals], axis=0), source.dtype), average(
+        source, lambda _: means
+    )

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from .. import BackendError, __version__
-from . import paper
+from . import ica, paper
 
 _INTERRUPTED = 130
 
@@ -14,7 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="xica", description="Blind source separation.")
     parser.add_argument("--version", action="version", version=f"xica {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (paper,):
+    for command in (ica, paper):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)

@@ -45,7 +45,7 @@ def auxica(
     """Independent component analysis by auxiliary functions (Ono, Miyabe and Sagayama).
 
     Minimises ``J(W) = sum_k E[G(|y_k|)] - log|det W|`` over ``y = W x``, with no step size and no
-    orthogonality constraint. J never rises.
+    orthogonality constraint. J never rises while the source models stay the same.
 
     Parameters
     ----------
@@ -55,9 +55,12 @@ def auxica(
         Separate only this many principal components. By default, as many as the data's rank.
     method
         "auxica1" and "auxica2" are the paper's rules, one row or one pair of rows at a time. "iss" is
-        iterative source steering. "auto" takes the fastest for the shape.
+        iterative source steering. "auto" takes quasi-Newton steps with an auxiliary-function sweep as their
+        safeguard, after plain sweeps where those are fused.
     contrast
-        G: "logcosh", "laplace" or a `Contrast`. "auto" is "logcosh".
+        G: "logcosh", "laplace" or a `Contrast`. "auto" is log cosh for super-Gaussian sources and
+        ``r^2 / 2 - log cosh r`` for sub-Gaussian ones, chosen per source. Problems that hold the latter are
+        finished by the "auto" method, whichever was asked for.
     center
         Whether to subtract each channel's mean. "auto" centres real data, and complex data only where its
         mean is clearly not zero.
@@ -66,7 +69,7 @@ def auxica(
     init
         Start from an earlier result, or from a (..., sources, channels) matrix, and keep its order.
     max_iter
-        The most sweeps over all sources.
+        The most iterations: sweeps over all sources, or quasi-Newton trial steps.
     tol
         A problem stops when every entry of its relative gradient is smaller. The default is 1e-4 in single
         precision and 1e-6 in double, or 1e-3 and 1e-4 for "laplace".
@@ -77,8 +80,8 @@ def auxica(
         Where the work runs: None where X lives, "numpy", "cupy", or "auto" for the GPU if one is usable.
         Results come back as the kind of array that went in.
     kernels
-        "fused" compiles the formulas, for up to 8 sources; "reference" runs them as plain array code.
-        "auto" is "fused" unless the problem is too small to be worth loading a compiler.
+        "fused" compiles the formulas; "reference" runs them as plain array code. "auto" is "fused" unless
+        the problem is too small to be worth loading a compiler. Above 8 sources, named rules are not fused.
 
     Returns
     -------
@@ -86,8 +89,8 @@ def auxica(
 
     Warns
     -----
-    ConvergenceWarning, RankWarning
-        `ICAResult.status` says which problems are concerned.
+    ConvergenceWarning, RankWarning, IdentifiabilityWarning, OutlierWarning
+        The result says which problems are concerned.
 
     Examples
     --------
@@ -198,7 +201,9 @@ def _separate(
         parameters,
         resolve_contrast(contrast),
         is_adaptive=contrast == "auto" and method != "fastica",  # FastICA finds both kinds by itself.
-        tol=check_positive("tol", _default_tol(xp.finfo(X.dtype).bits, contrast) if tol is None else tol, or_zero=True),
+        tol=check_positive(
+            "tol", _default_tol(xp.finfo(X.dtype).bits, contrast) if tol is None else tol, or_zero=True
+        ),
         max_iter=check_count("max_iter", max_iter, 0, MAX_ITER),
     )
     user_functions = contrast.functions if isinstance(contrast, Contrast) else []

@@ -27,7 +27,15 @@ class Components(NamedTuple):
 
 
 def describe(
-    xp: Namespace, _: None, W: Array, cost: Array, traits: Array, whitener: Array, colourer: Array, *, keep_order: bool
+    xp: Namespace,
+    _: None,
+    W: Array,
+    cost: Array,
+    traits: Array,
+    whitener: Array,
+    colourer: Array,
+    *,
+    keep_order: bool,
 ) -> Components:
     """Rows of unit power, in an order and with a phase that the data fixes; and the objective at W.
 

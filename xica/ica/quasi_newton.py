@@ -17,7 +17,7 @@ from .._core.linalg import adjoint, diagonal, identity, is_complex, power, row_p
 from .._core.loop import State, is_flat, iterate
 from .._kernels.reference import ReferenceKernels
 from .contrasts import Contrast, amplitude
-from .statistics import Derivatives, derivatives, evidence, model_cost
+from .statistics import Derivatives, derivatives, model_cost, standard_errors
 
 _MEMORY = 7
 _MOST_REJECTIONS = 3
@@ -25,8 +25,6 @@ _CAP_GROWTH = 1.5
 _STALE_TRAVEL = 0.2  # The curvature costs a third of a pass, and changes little until rows move this far.
 _LEAST_CURVATURE = 0.01
 _DAMPING = 4  # Far from a minimum, no entry of a preconditioned step exceeds about its inverse.
-_SETTLED_GRADIENT = 2e-3
-_PLAIN_EXCESS = 0.05  # A uniform source is 0.12 below Gaussian.
 _DOUBT_PER_SWITCH = 0.5  # In standard errors. Each switch of a source's model makes the next one harder.
 
 
@@ -63,15 +61,19 @@ class QuasiNewton:
 
     def minimise(self, Z: Array, search: Search, watch: Callable[[Search], None] | None) -> Search:
         xp = namespace(Z)
-        search = search._replace(objective=xp.full_like(search.objective, math.inf))
+        search = search._replace(
+            objective=xp.where(search.running[:, None, None], math.inf, search.objective)
+        )
         steps = self.max_iter - int(xp.min(search.n_iter)) + 1
         return iterate(ReferenceKernels(Z), self._advance, Z, search, steps=steps, watch=watch)
 
     def _advance(self, xp: Namespace, Z: Array, *fields: Array) -> Search:
         old = Search(*fields)
         is_first, is_stuck = xp.isinf(old.objective), old.n_rejections >= _MOST_REJECTIONS
-        is_active = old.running[:, None, None] & (is_first | (old.n_iter < self.max_iter)[:, None, None])
-        step = xp.zeros_like(old.gradient) if xp.all(is_first) else self._propose(xp, old, is_stuck)
+        # The first step of a run only evaluates the estimates that it was given.
+        is_start = bool(xp.any(is_first & old.running[:, None, None]))
+        is_active = (old.running & (is_start | (old.n_iter < self.max_iter)))[:, None, None]
+        step = xp.zeros_like(old.gradient) if is_start else self._propose(xp, old, is_stuck)
         W = old.estimate + xp.where(is_stuck, step, step + step @ step / 2) @ old.estimate
         travel = old.travel + xp.sqrt(xp.max(row_power(xp, step), axis=-2, keepdims=True))
         is_stale = is_first | (travel > _STALE_TRAVEL)
@@ -89,9 +91,14 @@ class QuasiNewton:
 
         is_subgaussian, doubt = old.is_subgaussian, old.doubt
         if self.is_adaptive:
-            switches = is_taken & self._wants_other_model(xp, Z, W, found, gradient, old)
+            excess = found.mean_slope - diagonal(xp, found.gradient) / row_power(xp, W)
+            above = standard_errors(excess, Z.shape[-1], is_complex(xp, Z))
+            switches = is_taken & (xp.where(is_subgaussian, above, -above) > doubt)
             if xp.any(switches):
-                is_subgaussian, doubt = is_subgaussian ^ switches, xp.where(switches, doubt + _DOUBT_PER_SWITCH, doubt)
+                is_subgaussian, doubt = (
+                    is_subgaussian ^ switches,
+                    xp.where(switches, doubt + _DOUBT_PER_SWITCH, doubt),
+                )
                 objective, gradient = self._model(xp, W, found, volume, is_subgaussian)
 
         curvature = old.curvature
@@ -105,7 +112,7 @@ class QuasiNewton:
         return Search(
             old.running & ~converged & (is_finite | ~is_first)[:, 0, 0],
             converged,
-            xp.where((is_active & ~is_first)[:, 0, 0], old.n_iter + 1, old.n_iter),
+            old.n_iter if is_start else xp.where(is_active[:, 0, 0], old.n_iter + 1, old.n_iter),
             xp.where(is_taken, W, old.estimate),
             is_subgaussian,
             doubt,
@@ -118,16 +125,6 @@ class QuasiNewton:
             steps,
             changes,
         )
-
-    def _wants_other_model(
-        self, xp: Namespace, Z: Array, W: Array, found: Derivatives, gradient: Array, search: Search
-    ) -> Array:
-        excess = found.mean_slope - diagonal(xp, found.gradient) / row_power(xp, W)
-        is_contradicted = evidence(xp, Z, xp.where(search.is_subgaussian, excess, -excess)) > search.doubt
-        # Half a Laplace and half a uniform source is faintly sub-Gaussian, and a minimum under that model.
-        # So a faint source waits until log cosh has drawn out all that is super-Gaussian.
-        is_settled = is_flat(xp, gradient, max(self.tol, _SETTLED_GRADIENT))[:, None, None]
-        return is_contradicted & (search.is_subgaussian | is_settled | (excess < -_PLAIN_EXCESS))
 
     def _model(
         self, xp: Namespace, W: Array, found: Derivatives, volume: Array, is_subgaussian: Array
@@ -155,7 +152,17 @@ def begin_search(state: State, is_subgaussian: Array, doubt: float) -> Search:
     column, scalar = zeros[..., :1], zeros[:, :1, :1]
     memory = xp.zeros((n_problems, _MEMORY, size * size), dtype=W.dtype, device=W.device)
     return Search(
-        *state, is_subgaussian, column + doubt, scalar, xp.zeros_like(W), zeros + 2, scalar, scalar + 1, scalar, memory, memory
+        *state,
+        is_subgaussian,
+        column + doubt,
+        scalar,
+        xp.zeros_like(W),
+        zeros + 2,
+        scalar,
+        scalar + 1,
+        scalar,
+        memory,
+        memory,
     )
 
 

@@ -46,8 +46,9 @@ def _findings(
     status = to_numpy(result.status)
     if (affected := status == Status.RANK_DEFICIENT).any():
         text = (
-            f"has rank {to_numpy(result.rank)[affected][0]}, so it holds fewer than {n_wanted} sources: channels "
-            "are flat, duplicated or sums of others. The sources that it holds were separated; see result.rank."
+            f"has rank {to_numpy(result.rank)[affected][0]}, so it holds fewer than {n_wanted} sources: "
+            "channels are flat, duplicated or sums of others. Those that it holds were separated; "
+            "see result.rank."
         )
         yield RankWarning, affected, text
     if (has_diverged := status == Status.DIVERGED).any():
@@ -72,8 +73,8 @@ def _findings(
     n_unclear = n_sources - to_numpy(result.identifiable).sum(axis=-1)
     if (affected := converged & (n_unclear > 0)).any():
         text = (
-            f"has {n_unclear[affected][0]} sources that are not identifiable: other mixtures of them fit as well. "
-            "They cannot be told from Gaussian in this many samples, or are real signals such as BPSK in complex "
-            "data. See result.identifiable."
+            f"has {n_unclear[affected][0]} sources that are not identifiable: other mixtures of them fit as "
+            "well. They cannot be told from Gaussian in this many samples, or are real signals such as BPSK "
+            "in complex data. See result.identifiable."
         )
         yield IdentifiabilityWarning, affected, text

@@ -1,11 +1,15 @@
 """What a separation returns."""
 
 import dataclasses
+import os
 
-from .._core.backends import move_like, namespace
+from .._core.archive import read_archive, write_archive
+from .._core.backends import move_like, namespace, to_numpy
 from .._core.checks import check_count
 from .._core.inputs import as_signals, check_finite
 from .._core.interfaces import Array
+
+_FORMAT = ("ICAResult", 1)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -80,6 +84,11 @@ class ICAResult:
         reference = check_count("reference", reference, -n_channels, n_channels - 1)
         return self.mixing[..., reference, :, None] * self.sources
 
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write all fields to an .npz file that `xica.load` reads."""
+        arrays = {name: x if isinstance(x, str) else to_numpy(x) for name, x in vars(self).items()}
+        write_archive(path, *_FORMAT, arrays, overwrite)
+
     def __repr__(self) -> str:
         xp = namespace(self.sources)
         converged = xp.reshape(self.converged, (-1,))
@@ -88,6 +97,12 @@ class ICAResult:
             f"converged={int(xp.count_nonzero(converged))}/{converged.shape[0]}, "
             f"n_iter<={int(xp.max(self.n_iter))}, kernels={self.kernels!r})"
         )
+
+
+def load(path: str | os.PathLike[str]) -> ICAResult:
+    """Read what `ICAResult.save` or `xica ica` wrote, as NumPy arrays. Nothing in the file is executed."""
+    arrays = read_archive(path, *_FORMAT, (field.name for field in dataclasses.fields(ICAResult)))
+    return ICAResult(**arrays | {name: str(arrays[name]) for name in ("method", "kernels")})
 
 
 def _matching(values: Array, name: str, matrix: Array, rows: str) -> Array:

@@ -60,10 +60,14 @@ class Solver:
                 solution = self._solve_equal_rank(X, whitening, start, int(counts[0]), out)
             else:
                 solution = self._solve_by_rank(X, whitening, start, counts, out)
-            kernels.transform(xp.astype(solution.demixing, X.dtype), X, xp.astype(solution.mean, X.dtype), out)
+            kernels.transform(
+                xp.astype(solution.demixing, X.dtype), X, xp.astype(solution.mean, X.dtype), out
+            )
         return solution
 
-    def _solve_by_rank(self, X: Array, whitening: Whitening, start: Start | None, counts: Array, room: Array) -> Solution:
+    def _solve_by_rank(
+        self, X: Array, whitening: Whitening, start: Start | None, counts: Array, room: Array
+    ) -> Solution:
         xp = namespace(X)
         groups, solutions = [], []
         for count in set(counts.tolist()):
@@ -84,9 +88,13 @@ class Solver:
         whitener, colourer = whitening.matrix[:, :count, :], whitening.inverse[:, :, :count]
         shape = (X.shape[0], count, X.shape[-1])
         outer = select_kernels(self.kernels, X)
-        Z = outer.transform(whitener, X, whitening.mean, xp.reshape(xp.reshape(room, (-1,))[: math.prod(shape)], shape))
+        Z = outer.transform(
+            whitener, X, whitening.mean, xp.reshape(xp.reshape(room, (-1,))[: math.prod(shape)], shape)
+        )
         inner = select_kernels(self.kernels, Z)
-        self.has_run_fused |= inner.name == "fused" or (inner.name == "wide" and self.strategy.method == "auto")
+        self.has_run_fused |= inner.name == "fused" or (
+            inner.name == "wide" and self.strategy.method == "auto"
+        )
 
         history = History(inner, self.strategy.contrast) if self.history else None
         W = self._first_estimate(outer, Z, start, colourer)
@@ -95,7 +103,9 @@ class Solver:
 
         cost = model_cost(xp, state.estimate, summary.cost, is_subgaussian)
         is_identifiable = identifiable(Z, state.estimate, summary, is_subgaussian)
-        flags = xp.concat([is_subgaussian, is_identifiable, summary.spread_of_peaks < _SPREAD_OF_ONE_PEAK], axis=-1)
+        flags = xp.concat(
+            [is_subgaussian, is_identifiable, summary.spread_of_peaks < _SPREAD_OF_ONE_PEAK], axis=-1
+        )
         demixing, mixing, scale, objective, flags = outer.run(
             describe, None, state.estimate, cost, xp.astype(flags, xp.float32), whitener, colourer,
             keep_order=self.keep_order,
@@ -105,7 +115,9 @@ class Solver:
             pad(demixing, self.n_sources, -2),
             pad(mixing, self.n_sources, -1),
             pad(scale, self.n_sources, -1),
-            *(flags[..., i] for i in range(3)),
+            flags[..., 0],
+            flags[..., 1],
+            flags[..., 2],
             objective,
             history.ending_at(objective) if history else objective[:, None][:, :0],
             xp.astype(state.n_iter, xp.int64),
@@ -120,7 +132,9 @@ class Solver:
         if start is None:
             return xp.broadcast_to(xp.eye(count, dtype=Z.dtype, device=Z.device), (n_problems, count, count))
         orthogonal = self.strategy.method == "fastica"
-        (W,) = kernels.run(whitened_start, None, start.demixing[:, :count, :], colourer, orthogonal=orthogonal)
+        (W,) = kernels.run(
+            whitened_start, None, start.demixing[:, :count, :], colourer, orthogonal=orthogonal
+        )
         return xp.astype(W, Z.dtype)
 
     def _silence(self, xp: Namespace, whitening: Whitening) -> Solution:

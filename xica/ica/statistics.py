@@ -14,12 +14,13 @@ CLEAR_EVIDENCE = 4
 """In standard errors. Gaussian sources stay below it, though the iteration seeks out their extremes."""
 # The standard deviation of `slope - weight r^2` for Gaussian samples at unit power: real, then complex.
 _GAUSSIAN_SPREAD = (0.35, 0.2)
+_LEAST_REALNESS = 0.5
 _MOST_TANGLE = 0.1
 
 
-def evidence(xp: Namespace, Z: Array, excess: Array) -> Array:
-    """How far above Gaussian a source is, in standard errors; negative for a sub-Gaussian one."""
-    return excess * (math.sqrt(Z.shape[-1]) / _GAUSSIAN_SPREAD[is_complex(xp, Z)])
+def standard_errors(excess: Array, n_samples: int, is_circular: bool) -> Array:
+    """How far above Gaussian a source is; negative for a sub-Gaussian one."""
+    return excess * (math.sqrt(n_samples) / _GAUSSIAN_SPREAD[is_circular])
 
 
 def model_cost(xp: Namespace, W: Array, cost: Array, is_subgaussian: Array) -> Array:
@@ -63,10 +64,14 @@ class _Derivatives:
         return weight * y, *for_curvature, _means(xp, value, slopes)
 
 
-def derivatives(kernels: Kernels, Z: Array, W: Array, contrast: Contrast, with_curvature: bool) -> Derivatives:
+def derivatives(
+    kernels: Kernels, Z: Array, W: Array, contrast: Contrast, with_curvature: bool
+) -> Derivatives:
     found, size = kernels.by_source(_Derivatives(contrast, with_curvature), Z, W), W.shape[-1]
     real = namespace(Z).real(found)
-    return Derivatives(real[..., -2:-1], real[..., -1:], found[..., :size], real[..., size:-2] if with_curvature else None)
+    return Derivatives(
+        real[..., -2:-1], real[..., -1:], found[..., :size], real[..., size:-2] if with_curvature else None
+    )
 
 
 class Summary(NamedTuple):
@@ -74,6 +79,8 @@ class Summary(NamedTuple):
 
     cost: Array
     evidence: Array
+    """How far above Gaussian, in standard errors."""
+    looks_gaussian: Array
     spread_of_peaks: Array
     """1 if a single sample dwarfs all others, and more as they catch up."""
 
@@ -89,22 +96,32 @@ class _Summary:
         unit = r * values[0]
         _, weight, curvature = LOGCOSH.evaluate(xp, unit)
         square = unit * unit
-        excess = slope(xp, y, weight, curvature) - weight * square
-        return (_means(xp, self.contrast.value(xp, r), excess, square * unit, square * square),)
+        pull, cube = weight * square, square * unit
+        terms = [self.contrast.value(xp, r), slope(xp, y, weight, curvature) - pull, cube, square * square]
+        if is_complex(xp, y):
+            terms += [curvature - pull, xp.real(y * y), xp.imag(y * y)]
+        return (_means(xp, *terms),)
 
 
 def summarise(kernels: Kernels, Z: Array, W: Array, contrast: Contrast) -> Summary:
-    xp = namespace(Z)
-    found = kernels.by_source(_Summary(contrast), Z, W, 1 / xp.sqrt(row_power(xp, W)))
+    xp, n_samples, variance = namespace(Z), Z.shape[-1], row_power(namespace(Z), W)
+    found = kernels.by_source(_Summary(contrast), Z, W, 1 / xp.sqrt(variance))
     cost, excess, third, fourth = (found[..., i : i + 1] for i in range(4))
-    return Summary(cost, evidence(xp, Z, excess), third / fourth**0.75 * Z.shape[-1] ** 0.25)
+    evidence = standard_errors(excess, n_samples, is_complex(xp, Z))
+    looks_gaussian = xp.abs(evidence) < CLEAR_EVIDENCE
+    if is_complex(xp, Z):
+        # Any signal of one phase looks super-Gaussian beside a circular one, so it must beat a real Gaussian.
+        has_one_phase = row_power(xp, found[..., 5:]) > _LEAST_REALNESS * variance**2
+        looks_gaussian |= has_one_phase & (
+            standard_errors(found[..., 4:5], n_samples, False) < CLEAR_EVIDENCE
+        )
+    return Summary(cost, evidence, looks_gaussian, third / fourth**0.75 * n_samples**0.25)
 
 
 def identifiable(Z: Array, W: Array, summary: Summary, is_subgaussian: Array) -> Array:
     """Which sources the data singles out, as a column."""
     xp = namespace(Z)
-    is_gaussian = xp.abs(summary.evidence) < CLEAR_EVIDENCE
-    is_clear = ~is_gaussian | (xp.count_nonzero(is_gaussian, axis=1, keepdims=True) < 2)
+    is_clear = ~summary.looks_gaussian | (xp.count_nonzero(summary.looks_gaussian, axis=1, keepdims=True) < 2)
     if not is_complex(xp, Z) or not xp.any(is_subgaussian):
         return is_clear
     # To a contrast of amplitudes, real signs s and t look no better than s + jt and s - jt. But only the

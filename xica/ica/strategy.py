@@ -1,7 +1,7 @@
 """Which method takes which problem, and when.
 
-Fused sweeps cost least while they make progress, which on easy problems is to the end. The quasi-Newton method
-takes the problems that they leave unfinished, those with sub-Gaussian sources, and all that are not fused.
+Fused sweeps cost least while they make progress, which on easy problems is to the end. The quasi-Newton
+method takes the problems that they leave unfinished, those with sub-Gaussian sources, and all unfused ones.
 """
 
 import dataclasses
@@ -14,6 +14,7 @@ from .._core.loop import State, Step, advance, begin, iterate
 from .._core.stacks import indices, merge, take
 from . import baselines, rules
 from .contrasts import LAPLACE, Contrast
+from .escape import escape
 from .history import History
 from .quasi_newton import QuasiNewton, Search, begin_search
 from .statistics import CLEAR_EVIDENCE, Summary, summarise
@@ -67,7 +68,9 @@ class Strategy:
         if self.method == "auto" and kernels.name != "fused":
             return self._search(kernels, Z, begin_search(state, is_subgaussian, doubt), None, history)
 
-        state, is_handed_on, summary = self._sweep(kernels, Z, state, xp.any(is_subgaussian, axis=(1, 2)), history)
+        state, is_handed_on, summary = self._sweep(
+            kernels, Z, state, xp.any(is_subgaussian, axis=(1, 2)), history
+        )
         if not xp.any(is_handed_on):
             return Minimum(state, is_subgaussian, summary)
         chosen, others = indices(is_handed_on), indices(~is_handed_on)
@@ -92,7 +95,7 @@ class Strategy:
         hands_on_slow = self.method == "auto" and self.contrast is not LAPLACE
         # Gradient steps are so slow that sources may still be mixed, and look sub-Gaussian by chance.
         early_evidence = CLEAR_EVIDENCE if method == "natural_gradient" else 0
-        watch = history and history.watcher(Z, None)
+        watch = history.watcher(Z, None) if history else None
         if watch:
             watch(state)
         done = 0
@@ -121,14 +124,24 @@ class Strategy:
                 break
         return state, is_handed_on, summary
 
-    def _search(self, kernels: Kernels, Z: Array, search: Search, problems: Array | None, history: History | None) -> Minimum:
+    def _search(
+        self, kernels: Kernels, Z: Array, search: Search, problems: Array | None, history: History | None
+    ) -> Minimum:
         xp = namespace(Z)
         method = QuasiNewton(kernels, self.contrast, self.is_adaptive, self.tol, self.max_iter)
-        watch = history and history.watcher(Z, problems)
+        watch = history.watcher(Z, problems) if history else None
         if kernels.name == "wide" and xp.finfo(Z.dtype).bits == 64:
             rough = dataclasses.replace(method, is_rough=True)
             single_Z, *fields = (with_bits(xp, array, 32) for array in (Z, *search))
-            search = Search(*(with_bits(xp, array, 64) for array in rough.minimise(single_Z, Search(*fields), watch)))
-            search = search._replace(running=xp.ones_like(search.running), converged=xp.zeros_like(search.running))
+            search = Search(
+                *(with_bits(xp, array, 64) for array in rough.minimise(single_Z, Search(*fields), watch))
+            )
+            search = search._replace(
+                running=xp.ones_like(search.running), converged=xp.zeros_like(search.running)
+            )
         search = method.minimise(Z, search, watch)
-        return Minimum(State(*search[:4]), search.is_subgaussian, summarise(kernels, Z, search.estimate, self.contrast))
+        summary = summarise(kernels, Z, search.estimate, self.contrast)
+        if (escaped := escape(kernels, Z, search, summary)) is not None:
+            search = method.minimise(Z, escaped, watch)
+            summary = summarise(kernels, Z, search.estimate, self.contrast)
+        return Minimum(State(*search[:4]), search.is_subgaussian, summary)

@@ -1,5 +1,6 @@
-"""Figures. Importing this package imports matplotlib."""
+"""Matplotlib figures. Importing this package imports matplotlib."""
 
+from .ica import convergence, sources
 from .paper import paper_figure
 
-__all__ = ["paper_figure"]
+__all__ = ["convergence", "paper_figure", "sources"]

@@ -46,7 +46,9 @@ class TiledKernels(WideKernels):
             mapped = np.empty((size, statistic.n_signals, _TILE), signals.dtype)
             products = np.empty((len(statistic.pairs), size, size), signals.dtype)
             columns = tuple(value[..., None] for value in values)
-            executable, rows = self._fused.prepare(one_source, sources, columns, {"statistic": statistic}, False, True)
+            executable, rows = self._fused.prepare(
+                one_source, sources, columns, {"statistic": statistic}, False, True
+            )
             workspace = cast(CpuExecutable, executable).workspace(sources, mapped, 1)
             operands = [sources[:, 0], *mapped.swapaxes(0, 1)]
             gemms = [_Gemm(signals[:, :_TILE], matrix, operands[0], is_correlation=False)]
@@ -58,7 +60,9 @@ class TiledKernels(WideKernels):
                     products[...], sums = 0, np.zeros(rows.shape)
                     tiles = bounds[run], bounds[run + 1]
                     skeleton.run_tiles(calls, _TILE * signals.itemsize, tiles, rows, sums, *workspace)
-                    totals[run] = np.concatenate([*products, _TILE * results(executable, sums)[0][:, 0]], axis=-1)
+                    totals[run] = np.concatenate(
+                        [*products, _TILE * results(executable, sums)[0][:, 0]], axis=-1
+                    )
                     if leftover and run == 0:
                         rest = (array[None] for array in (signals[:, -leftover:], matrix, *values))
                         totals[run] += leftover * WideKernels.by_source(self, statistic, *rest)[0]

@@ -17,7 +17,9 @@ def schedule(traced: Trace, most_sums: int) -> Program:
     write_depth = 1 + max((value.depth for value in traced.writes if isinstance(value, Node)), default=0)
     for depth in range(1, max([write_depth, *(node.depth for node in barriers)]) + 1):
         ready = [node for node in barriers if node.depth == depth]
-        planner.add_pass([node for node in ready if node.op == "mean"], traced.writes * (depth == write_depth))
+        planner.add_pass(
+            [node for node in ready if node.op == "mean"], traced.writes * (depth == write_depth)
+        )
         for loop in (node for node in ready if node.op == "loop"):
             planner.add_loop(loop, [node for node in nodes if node.op == "result" and node.args[0] is loop])
     planner.add_update(traced.stores)

@@ -27,10 +27,12 @@ class Trace(NamedTuple):
 
 
 @np.errstate(all="ignore")  # Constants may be infinite or NaN.
-def trace(formula: Formula, signals: Spec | None, values: tuple[Spec, ...], feeds_back: bool, writes_signals: bool) -> Trace:
+def trace(
+    formula: Formula, signals: Spec | None, values: tuple[Spec, ...], feeds_back: bool, writes_signals: bool
+) -> Trace:
     """Record a formula that returns a tuple of per-problem arrays.
 
-    With `feeds_back`, they take the slots of the first values. With `writes_signals`, signals come before them.
+    With `feeds_back`, they take the slots of the first values. With `writes_signals`, signals come first.
     """
     recording = Graph()
     inputs, n_slots = _fields(values, 0)

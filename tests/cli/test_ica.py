@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import xica
+from tests.support.checks import mixture, worst_correlation
+from xica.cli import main
+
+TRIAL = mixture()
+FORMATS = {
+    "x.npy": (lambda path: np.save(path, TRIAL.signals), "npy", np.load),
+    "tall.npy": (lambda path: np.save(path, TRIAL.signals.T), "npy", lambda path: np.load(path).T),
+    "X.TSV": (
+        lambda path: np.savetxt(path, TRIAL.signals.T, delimiter="\t"),
+        "csv",
+        lambda path: np.loadtxt(path, delimiter=",", skiprows=1).T,
+    ),
+    "x.flac": (
+        lambda path: soundfile.write(path, TRIAL.signals.T / 30, 8000),
+        "wav",
+        lambda p: soundfile.read(p)[0].T,
+    ),
+}
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_sources_come_back_in_the_inputs_format(name, capsys):
+    write, suffix, read = FORMATS[name]
+    write(name)
+    main(["ica", name, "-o", "out", "--plot"])
+    sources = read(f"out/sources.{suffix}")
+    assert worst_correlation(sources, TRIAL.sources) > 0.99
+    assert worst_correlation(sources, xica.load("out/result.npz").sources) > 0.99999
+    assert suffix != "wav" or abs(sources).max() < 1
+    assert len(list(Path("out").iterdir())) == 6
+    report = capsys.readouterr().out.split()
+    assert (report[report.index("Rank") + 1], report[report.index("Converged") + 1]) == ("3", "yes")
+
+
+def test_batch_with_a_dead_channel_is_reported(capsys):
+    X = mixture(n_trials=4).signals
+    X[2, 1] = 0
+    np.save("x.npy", X)
+    main(["ica", "x.npy"])
+    output = capsys.readouterr()
+    assert "2 to 3" in output.out
+    assert "In 1 of 4 problems (first: 2), X has rank 2" in output.err
+    np.testing.assert_allclose(
+        np.load("x_ica/mixing.npy") @ np.load("x_ica/sources.npy"), X - X.mean(-1)[..., None]
+    )
+
+
+def test_nothing_is_overwritten_unasked():
+    np.save("sources.npy", TRIAL.signals)
+    main(["ica", "sources.npy", "-n", "2"])
+    with pytest.raises(SystemExit, match=r"exists.*--force"):
+        main(["ica", "sources.npy"])
+    assert len(np.load("sources_ica/sources.npy")) == 2
+    main(["ica", "sources.npy", "--force"])
+    assert len(np.load("sources_ica/sources.npy")) == 3
+    with pytest.raises(SystemExit, match="is the input"):
+        main(["ica", "sources.npy", "-o", ".", "--force"])
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "message"),
+    [
+        ("missing.csv", lambda path: None, "is not a file"),
+        (
+            "mono.wav",
+            lambda path: soundfile.write(path, TRIAL.signals[0] / 30, 8000),
+            "fewer than two channels",
+        ),
+        ("corrupt.wav", lambda path: Path(path).write_text("RIFF"), "Cannot read corrupt.wav as audio"),
+        ("pickled.npy", lambda path: np.save(path, np.array([{}], object)), "Cannot read pickled.npy"),
+        ("empty.npy", lambda path: Path(path).touch(), "Cannot read empty.npy"),
+        ("nan.npy", lambda path: np.save(path, TRIAL.signals * np.nan), "NaN at channel 0, sample 0"),
+    ],
+)
+def test_bad_files_are_explained_and_nothing_is_written(name, write, message):
+    write(name)
+    with pytest.raises(SystemExit, match=message):
+        main(["ica", name, "-o", "out"])
+    assert not Path("out").exists()

@@ -1,0 +1,99 @@
+"""Separate the channels of a .npy, CSV, TSV or audio file into independent sources."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from .._core.files import check_writable, writing
+from ..ica import ICAResult, auxica
+from ..ica.api import METHODS
+from ..ica.contrasts import CONTRASTS
+from ..io.recording import Recording, read_recording, write_sources
+
+_AUXICA_OPTIONS = ("n_components", "method", "contrast", "max_iter", "tol", "backend")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="its longer axis is taken for the samples")
+    parser.add_argument("-o", "--output", type=Path, help="the folder to write to (default: NAME_ica)")
+    parser.add_argument("--force", action="store_true", help="replace the files of an earlier run")
+    parser.add_argument("--plot", action="store_true", help="also draw the sources and the convergence")
+    parser.add_argument(
+        "--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,"
+    )
+    parser.add_argument("-n", "--n-components", type=int, help="how many sources (default: the data's rank)")
+    parser.add_argument("--method", choices=METHODS, default="auto")
+    parser.add_argument("--contrast", choices=CONTRASTS, default="auto")
+    parser.add_argument("--max-iter", type=int, default=1000)
+    parser.add_argument("--tol", type=float, help="the bound on the relative gradient")
+    parser.add_argument("--backend", choices=("numpy", "cupy", "auto"), default="numpy")
+
+
+def run(options: argparse.Namespace) -> None:
+    recording = read_recording(options.file, options.decimal)
+    if recording.signals.shape[-2] < 2:
+        raise ValueError(f"{options.file} has fewer than two channels, so there is nothing to separate.")
+    if options.plot and recording.signals.ndim > 2:
+        raise ValueError(f"--plot draws one problem, and {options.file} holds a batch.")
+    folder = options.output or Path(f"{options.file.stem}_ica")
+    writers = {folder / name: write for name, write in _writers(recording, options.plot)}
+    for path in writers if folder.exists() else [folder]:
+        check_writable(path, options.force)
+        if path.exists() and path.samefile(options.file):
+            raise ValueError(f"{path} is the input. Choose another folder with -o.")
+
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        chosen = {name: getattr(options, name) for name in _AUXICA_OPTIONS}
+        result = auxica(recording.signals, history=options.plot, **chosen)
+    folder.mkdir(exist_ok=True)
+    for path, write in writers.items():
+        with writing(path) as draft:
+            write(draft, result)
+    for label, value in _report(recording, result):
+        print(f"{label:12}{value}")
+    print(f"{'Wrote':12}{', '.join(path.name for path in writers)} in {folder}")
+    for warning in caught or []:
+        print(f"Warning: {warning.message}", file=sys.stderr)
+
+
+def _writers(
+    recording: Recording, with_plots: bool
+) -> Iterator[tuple[str, Callable[[Path, ICAResult], object]]]:
+    yield "result.npz", lambda path, result: result.save(path)
+    yield f"sources{recording.suffix}", lambda path, result: write_sources(path, result.sources, recording)
+    if recording.suffix == ".npy":
+        yield "demixing.npy", lambda path, result: np.save(path, result.demixing)
+        yield "mixing.npy", lambda path, result: np.save(path, result.mixing)
+    else:
+        yield "demixing.csv", lambda path, result: np.savetxt(path, result.demixing, delimiter=",")
+        yield "mixing.csv", lambda path, result: np.savetxt(path, result.mixing, delimiter=",")
+    if with_plots:
+        from .. import plot
+
+        yield "sources.png", lambda path, result: plot.sources(result, recording.sample_rate).savefig(path)
+        yield "convergence.png", lambda path, result: plot.convergence(result).savefig(path)
+
+
+def _report(recording: Recording, result: ICAResult) -> Iterator[tuple[str, str]]:
+    *batch, n_channels, n_samples = recording.signals.shape
+    yield (
+        "Input",
+        f"{n_channels} channels, {n_samples} samples" + (f", {result.rank.size} problems" if batch else ""),
+    )
+    if recording.left_out:
+        yield "Left out", f"{', '.join(map(repr, recording.left_out))}: text, or always rising like a time"
+    yield "Rank", _span(result.rank)
+    yield "Sources", f"{result.sources.shape[-2]}, of which {_span(result.subgaussian.sum(-1))} sub-Gaussian"
+    yield "Iterations", _span(result.n_iter)
+    yield (
+        "Converged",
+        f"{result.converged.sum()} of {result.rank.size}" if batch else ("no", "yes")[bool(result.converged)],
+    )
+
+
+def _span(values: np.typing.NDArray[np.integer]) -> str:
+    return f"{values.min()}" if values.min() == values.max() else f"{values.min()} to {values.max()}"

@@ -1,0 +1,109 @@
+"""Which components come back when the start, or the sample, changes."""
+
+import dataclasses
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .._core.backends import move_like, namespace, to_numpy
+from .._core.checks import check_choice, check_count
+from .._core.inputs import as_signals
+from .._core.interfaces import Array
+from .._core.linalg import adjoint, diagonal, is_complex, tiny, to_double
+from .._core.samples import average, covariance
+from .._core.stacks import join, pad, spans
+from ..datasets import random_mixing
+from ..metrics.assignment import assign
+from .api import auxica
+from .report import ConvergenceWarning
+from .result import ICAResult
+
+_BATCH_ENTRIES = 2**24
+_MOST_RUNS = 10_000
+_STABLE = 0.95
+_SETTLED_BY_FIRST_RUN = ("n_components", "center", "whiten", "init", "history")
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Stability:
+    """How well other runs agree with `result`, component by component.
+
+    Attributes
+    ----------
+    result : ICAResult
+        The run that the others are compared with.
+    correlations : (runs, K)
+        The absolute correlation of each of its sources with that run's match, one to one.
+    converged : (runs,)
+    """
+
+    result: ICAResult
+    correlations: Array
+    converged: Array
+
+    @property
+    def scores(self) -> Array:
+        """The mean correlation of each component: 1 if every run finds it."""
+        return namespace(self.correlations).mean(self.correlations, axis=0)
+
+    def __repr__(self) -> str:
+        n_runs, size = self.correlations.shape
+        n_stable = (to_numpy(self.scores) > _STABLE).sum()
+        return f"Stability({n_stable} of {size} components above {_STABLE}, {n_runs} runs)"
+
+
+def stability(
+    X: Array, n_runs: int = 20, *, bootstrap: bool = False, seed: Any = 0, **options: Any
+) -> Stability:
+    """Run `auxica` again from random starts, as a batch, and score each component.
+
+    Parameters
+    ----------
+    X : (channels, samples)
+    bootstrap
+        Also draw each run's samples with replacement. Restarts alone show local minima; this shows as well
+        the components that are peculiar to these samples.
+    options
+        Those of `auxica`.
+    """
+    n_runs = check_count("n_runs", n_runs, 1, _MOST_RUNS)
+    check_choice("bootstrap", bootstrap, (True, False))
+    if (X := as_signals(X)).ndim != 2:
+        raise ValueError(f"stability takes one problem of shape (channels, samples), not {tuple(X.shape)}.")
+    result = auxica(X, **options)
+    options = {name: value for name, value in options.items() if name not in _SETTLED_BY_FIRST_RUN}
+    # The first run's sources span the same space as X, at its rank, so the others separate those.
+    xp, sources = namespace(X), result.sources
+    size, n_samples = sources.shape
+    generator = np.random.default_rng(seed)
+    kind = "complex128" if is_complex(xp, X) else "float64"
+    starts = np.linalg.qr(random_mixing((n_runs, size, size), dtype=kind, seed=generator))[0]
+
+    def rerun(runs: slice) -> tuple[Array, Array]:
+        count = runs.stop - runs.start
+        stack = xp.broadcast_to(sources, (count, size, n_samples))
+        if bootstrap:
+            picks = (move_like(generator.integers(n_samples, size=n_samples), X) for _ in range(count))
+            stack = xp.stack([xp.take(sources, pick, axis=1) for pick in picks])
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # The first run has given them.
+            other = auxica(stack, init=starts[runs], center=False, **options)
+        return pad(other.demixing, size, -2), other.converged
+
+    demixing, converged = map(
+        join, zip(*map(rerun, spans(n_runs, _BATCH_ENTRIES // (size * n_samples))), strict=True)
+    )
+    if options.get("tol") != 0 and (n_unfinished := int(xp.count_nonzero(~converged))):
+        message = (
+            f"{n_unfinished} of {n_runs} runs did not converge, which lowers the scores. Raise max_iter."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return Stability(result, _matched_correlations(sources, to_double(xp, demixing)), converged)
+
+
+def _matched_correlations(sources: Array, demixing: Array) -> Array:
+    xp = namespace(sources)
+    shared = demixing @ average(sources[None, ...], lambda x: covariance(xp, to_double(xp, x)))
+    spread = xp.sqrt(diagonal(xp, shared @ adjoint(xp, demixing)) + tiny(xp, shared))
+    correlations = (xp.abs(shared) / spread).mT
+    return xp.take_along_axis(correlations, assign(correlations)[..., None], axis=-1)[..., 0]
