@@ -21,7 +21,7 @@ X = np.empty(shape, dtype, order)
 values = X.ravel("K").view(X.real.dtype)
 np.random.default_rng(0).standard_exponential(out=values, dtype=values.dtype)
 ready = time.perf_counter()
-xica.auxica(X, method="auxica1", max_iter=2, tol=0)
+xica.auxica(X, max_iter=2, tol=0)
 print(json.dumps([imported - start, time.perf_counter() - ready, (peak() - idle) / X.nbytes]))
 """
 CASES = [

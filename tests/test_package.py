@@ -44,4 +44,4 @@ def test_memory_beside_100_megabytes_of_input(kernels, n_trials, n_sources, n_sa
     xica.auxica(X, max_iter=1, tol=0, kernels=kernels)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 1.5 * X.nbytes
+    assert peak < 1.6 * X.nbytes  # The sources, and with many channels a single-precision copy.

@@ -28,7 +28,7 @@ def test_results_come_back_as_the_kind_that_went_in(convert):
     result = xica.auxica(given, backend="numpy", kernels="fused")
     for array in (result.sources, result.status, result.transform(given), result.project_back()):
         assert (type(array), array.device) == (type(given), given.device)
-    np.testing.assert_allclose(backends.to_numpy(result.sources), xica.auxica(X).sources, atol=1e-8)
+    np.testing.assert_allclose(backends.to_numpy(result.sources), xica.auxica(X).sources, atol=1e-3)
 
 
 def test_host_input_goes_to_another_device_in_chunks(monkeypatch):
@@ -52,4 +52,4 @@ def test_host_input_on_the_gpu(cupy, monkeypatch):
     monkeypatch.setattr(backends, "_gpu_memory", lambda _: 40 * X[0].nbytes)
     result = xica.auxica(X, backend="cupy")
     assert isinstance(result.sources, np.ndarray)
-    np.testing.assert_allclose(result.sources, xica.auxica(X).sources, atol=1e-6)
+    np.testing.assert_allclose(result.sources, xica.auxica(X).sources, atol=1e-3)

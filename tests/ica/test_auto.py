@@ -1,5 +1,7 @@
 """The default method and the default contrast."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import scipy.signal
@@ -51,11 +53,11 @@ def test_false_minimum_between_laplace_and_uniform_is_left(run, monkeypatch):
     rng = np.random.default_rng(0)
     sources = np.vstack([rng.laplace(size=20_000) / 2**0.5, rng.uniform(-1, 1, 20_000) * 3**0.5])
     halves = np.array([[0.67, 0.74], [0.67, -0.74]]) @ sources
-    with monkeypatch.context() as patch:
-        patch.setattr("xica.ica.strategy.escape", lambda *_: None)
-        stuck = xica.auxica(halves, whiten=False, kernels="reference", max_iter=30, tol=0)
-    assert worst_correlation(stuck.sources, sources) < 0.8
-    assert worst_correlation(run(halves, init=stuck).sources, sources) > 0.99
+    start = xica.auxica(halves, init=1.47 * np.eye(2), max_iter=0, tol=0)
+    start = dataclasses.replace(start, subgaussian=np.array([True, True]))
+    assert worst_correlation(run(halves, init=start).sources, sources) > 0.99
+    monkeypatch.setattr("xica.ica.strategy.escape", lambda *_: None)
+    assert worst_correlation(run(halves, init=start).sources, sources) < 0.8
 
 
 def test_many_uniform_sources(run):

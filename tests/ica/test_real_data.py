@@ -9,6 +9,8 @@ from tests.conftest import PATHS
 from tests.support.checks import RULES
 
 FUSED = [path for path in PATHS if "fused" in path]
+# Both recordings also hold plain noise: two components of the ECG, and the quietest bins.
+pytestmark = pytest.mark.filterwarnings("ignore::xica.IdentifiabilityWarning")
 
 
 @pytest.mark.parametrize("run", FUSED, indirect=True)

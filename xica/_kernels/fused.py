@@ -1,8 +1,10 @@
 """Formulas traced and compiled: the part that the CPU and the GPU share."""
 
+import contextlib
 import functools
+import gc
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Protocol
 
 import numpy as np
@@ -128,10 +130,21 @@ class FusedKernels:
         writes_signals: bool,
         variant: int,
     ) -> Executable:
-        traced = trace(
-            functools.partial(formula, **dict(settings)), signals, values, feeds_back, writes_signals
-        )
-        return self._target.compile(traced, variant)
+        bound = functools.partial(formula, **dict(settings))
+        with _collector_paused():
+            return self._target.compile(trace(bound, signals, values, feeds_back, writes_signals), variant)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A trace is up to 100,000 live objects, and searching them for cycles would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def results(executable: Executable, table: Array) -> tuple[Array, ...]:

@@ -74,7 +74,8 @@ class Strategy:
         if not xp.any(is_handed_on):
             return Minimum(state, is_subgaussian, summary)
         chosen, others = indices(is_handed_on), indices(~is_handed_on)
-        own_Z, own_models, n_iter, W = take([Z, is_subgaussian, state.n_iter, state.estimate], chosen)
+        own_Z = xp.take(Z, chosen, axis=0) if others.shape[0] else Z  # One long problem must not be copied.
+        own_models, n_iter, W = take([is_subgaussian, state.n_iter, state.estimate], chosen)
         search = begin_search(begin(W)._replace(n_iter=n_iter), own_models, doubt)
         found = self._search(kernels, own_Z, search, chosen, history)
         parts = [

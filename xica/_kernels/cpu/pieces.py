@@ -5,7 +5,7 @@ import itertools
 
 from ..tracing import Instruction
 
-_LONGEST_PIECE = 600
+_LONGEST_PIECE = 400
 
 
 def cut(code: list[Instruction], n_slots: int) -> tuple[list[list[Instruction]], int]:
