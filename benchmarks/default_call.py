@@ -19,4 +19,6 @@ for source, n_sources in itertools.product(xica.datasets.SOURCES, (2, 6)):
     # In turns, so that a busy spell hits all alike.
     rounds = [[1e3 * timeit.timeit(call, number=1) for call in calls] for _ in range(9)]
     default, *named = map(min, zip(*rounds, strict=True))
-    print_row(source, n_sources, default, *named, f"{default / min(named):.2f}", f"{snr - max(rule_snrs):+.3f}")
+    print_row(
+        source, n_sources, default, *named, f"{default / min(named):.2f}", f"{snr - max(rule_snrs):+.3f}"
+    )

@@ -20,7 +20,9 @@ span = {"tmin": 160, "tmax": 190}
 before, after = (recording.get_data("0", units="uV", **span)[0] for recording in (raw, clean))
 [blinks] = ica.get_sources(raw).get_data(ica.exclude, **span)
 times = span["tmin"] + np.arange(len(blinks)) / 128
-figure, (top, bottom) = plt.subplots(2, sharex=True, figsize=(10, 4), height_ratios=(2, 1), layout="constrained")
+figure, (top, bottom) = plt.subplots(
+    2, sharex=True, figsize=(10, 4), height_ratios=(2, 1), layout="constrained"
+)
 top.plot(times, np.c_[before, after], linewidth=0.7, label=["Before", "After"])
 top.set(ylabel="Forehead (µV)")
 top.legend()

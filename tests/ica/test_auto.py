@@ -125,7 +125,7 @@ def test_thread_count_changes_no_bit_with_many_sources(monkeypatch):
 def test_safeguard_alone_descends_to_the_solution(scene, monkeypatch):
     """Every other proposal is made to climb, so that all progress is the auxiliary-function sweep's."""
     X, sources = scene(0, 2000)
-    monkeypatch.setattr(quasi_newton, "_descent", lambda xp, search: search.gradient)
+    monkeypatch.setattr(quasi_newton, "lbfgs", lambda xp, gradient, *_: gradient)
     result = xica.auxica(X, max_iter=1200, tol=0, history=True)
     assert worst_correlation(result.sources, sources) > 0.99
     assert np.diff(result.history[400:]).max() < 1e-12

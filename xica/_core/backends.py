@@ -83,7 +83,8 @@ def move_like(array: Array, template: Array) -> Array:
 def stage(array: Array, backend: str | None) -> Array:
     """The array that chunks are cut from: itself if `backend` can work in its library, else on the host."""
     if backend is None:
-        return to_numpy(array) if array_api_compat.is_jax_array(array) else array  # JAX cannot fill buffers.
+        # JAX cannot fill buffers, and by default has no double precision.
+        return to_numpy(array) if array_api_compat.is_jax_array(array) else array
     return array if backend == "cupy" and is_cupy(array) else to_numpy(array)
 
 

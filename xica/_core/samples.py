@@ -119,7 +119,7 @@ def weighted_covariances(xp: Namespace, signals: Array, weights: Array) -> Array
         return xp.stack([correlation(xp, row * signals, signals) for row in rows], axis=-3)
     # With few channels it pays to form each outer product once, for all weights.
     outer = signals[..., :, None, :] * adjoint(xp, signals).mT[..., None, :, :]
-    sums = weights @ xp.reshape(outer, (*batch, n_channels**2, n_samples)).mT
+    sums = xp.matmul(weights, xp.reshape(outer, (*batch, n_channels**2, n_samples)).mT)
     return xp.reshape(sums / n_samples, (*batch, -1, n_channels, n_channels))
 
 

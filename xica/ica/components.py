@@ -55,8 +55,8 @@ def describe(
     demixing, mixing = (phase.mT * unit) @ whitener, mixing * adjoint(xp, phase).mT
     if not keep_order:
         order = sorting_matrix(xp, -xp.sum(share, axis=-2, keepdims=True))
-        demixing, mixing = order.mT @ demixing, mixing @ order
-        scale, traits = order.mT @ scale, order.mT @ traits
+        demixing, scale, traits = (xp.matmul(order.mT, rows) for rows in (demixing, scale, traits))
+        mixing = xp.matmul(mixing, order)
     return Components(demixing, mixing, scale[..., 0], objective, traits)
 
 

@@ -28,7 +28,7 @@ def escape(kernels: Kernels, Z: Array, search: Search, summary: Summary) -> Sear
     first, second = order[..., :1], order[..., 1:2]
     turn = (math.sqrt(0.5) - 1) * (first * first.mT + second * second.mT)
     turn = turn + math.sqrt(0.5) * (first * second.mT - second * first.mT)
-    turned = search.estimate + turn @ search.estimate
+    turned = search.estimate + xp.matmul(turn, search.estimate)
     before, after = (
         total_power(xp, (first + second) * evidence)
         for evidence in (summary.evidence, summarise(kernels, Z, turned, LOGCOSH).evidence)

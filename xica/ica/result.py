@@ -71,12 +71,14 @@ class ICAResult:
     def transform(self, X: Array) -> Array:
         """The sources in other samples of the same channels."""
         X = _matching(X, "X", self.demixing, "channels")
-        return move_like(self.demixing, X) @ (X - move_like(self.mean, X))
+        return namespace(X).matmul(move_like(self.demixing, X), X - move_like(self.mean, X))
 
     def inverse_transform(self, sources: Array) -> Array:
         """The channels that these sources make. Zero a source first to remove it."""
         sources = _matching(sources, "sources", self.mixing, "sources")
-        return move_like(self.mixing, sources) @ sources + move_like(self.mean, sources)
+        return namespace(sources).matmul(move_like(self.mixing, sources), sources) + move_like(
+            self.mean, sources
+        )
 
     def project_back(self, reference: int = 0) -> Array:
         """Each source as channel `reference` hears it. All M of them add up to it, less its mean."""

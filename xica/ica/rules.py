@@ -55,7 +55,7 @@ def _solve_pair(xp: Namespace, V_m: Array, V_n: Array) -> tuple[Array, Array]:
     rows = adjoint(xp, rotation) @ whitener
     gamma = diagonal(xp, rows @ V_m @ adjoint(xp, rows))
     is_swapped = gamma[..., 1:, :] < gamma[..., :1, :]
-    rows, gamma = (xp.where(is_swapped, x[..., ::-1, :], x) for x in (rows, gamma))
+    rows, gamma = (xp.where(is_swapped, xp.flip(x, axis=-2), x) for x in (rows, gamma))
     return rows[..., :1, :] / xp.sqrt(gamma[..., :1, :]), rows[..., 1:, :]
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.backends import namespace, to_numpy
+from .._core.backends import namespace, stage, to_numpy
 from .._core.inputs import as_floating
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import adjoint, cholesky, identity, is_complex, orthogonalise, row_power, total_power
@@ -24,6 +24,7 @@ class Start(NamedTuple):
 
 def checked_start(init: ICAResult | Array, X: Array) -> Start:
     matrix = init._minimiser if isinstance(init, ICAResult) else as_floating(init, "init")
+    matrix = stage(matrix, None)
     xp = namespace(matrix)
     *batch, n_channels, _ = X.shape
     fits_batch = matrix.ndim == 2 or list(matrix.shape[:-2]) == batch
@@ -36,7 +37,7 @@ def checked_start(init: ICAResult | Array, X: Array) -> Start:
         raise ValueError("init is complex and X is real. Pass a real init, or make X complex.")
     stack = xp.reshape(matrix, (-1, *matrix.shape[-2:]))
     if isinstance(init, ICAResult):
-        return Start(stack, xp.reshape(init.subgaussian, (*stack.shape[:2], 1)))
+        return Start(stack, xp.reshape(stage(init.subgaussian, None), (*stack.shape[:2], 1)))
     _check_invertible(to_numpy(matrix))
     return Start(stack, xp.zeros_like(stack[..., :1], dtype=xp.bool))
 
@@ -55,7 +56,7 @@ def whitened_start(
     xp: Namespace, _: None, demixing: Array, colourer: Array, *, orthogonal: bool
 ) -> tuple[Array]:
     """A demixing matrix in whitened coordinates, or the identity where it misses part of the data."""
-    W = demixing @ colourer
+    W = xp.matmul(demixing, colourer)
     length = xp.sqrt(row_power(xp, W))
     unit = W / length
     is_regular = total_power(xp, cholesky(xp, unit @ adjoint(xp, unit))[1]) < _WORST_CONDITION

@@ -1,6 +1,6 @@
 """The paper's SNR and the Amari index."""
 
-from .._core.backends import move_like, namespace, working_on
+from .._core.backends import move_like, namespace, stage, working_on
 from .._core.inputs import as_signals, check_finite
 from .._core.interfaces import Array
 from .._core.linalg import diagonal, power, tiny, to_double
@@ -24,21 +24,22 @@ def snr(estimates: Array, references: Array, *, rescale: bool = False) -> Array:
     -------
     (...)
     """
-    scores, batch = _pairwise_snr(estimates, references, rescale)
+    estimates = as_signals(estimates, "estimates")
+    scores, batch = _pairwise_snr(stage(estimates, None), references, rescale)
     xp = namespace(scores)
     matched = xp.take_along_axis(scores, assign(scores)[..., None], axis=-1)
-    return xp.reshape(xp.mean(matched, axis=(-2, -1)), batch)
+    return move_like(xp.reshape(xp.mean(matched, axis=(-2, -1)), batch), estimates)
 
 
 def best_permutation(estimates: Array, references: Array) -> Array:
     """For each reference, the index of its estimate, whatever their scales: shape (..., sources)."""
-    scores, batch = _pairwise_snr(estimates, references, rescale=True)
-    return namespace(scores).reshape(assign(scores), (*batch, -1))
+    estimates = as_signals(estimates, "estimates")
+    scores, batch = _pairwise_snr(stage(estimates, None), references, rescale=True)
+    return move_like(namespace(scores).reshape(assign(scores), (*batch, -1)), estimates)
 
 
 def _pairwise_snr(estimates: Array, references: Array, rescale: bool) -> tuple[Array, tuple[int, ...]]:
     """A stack of (reference, estimate) matrices, and the leading axes that it stands for."""
-    estimates = as_signals(estimates, "estimates")
     references = move_like(as_signals(references, "references"), estimates)
     *batch, size, n_samples = estimates.shape
     if estimates.shape != references.shape or size > n_samples:

@@ -19,7 +19,7 @@ bool, int64, float32, float64 = np.bool, np.int64, np.float32, np.float64
 complex64, complex128, finfo = np.complex64, np.complex128, np.finfo
 e, inf, pi = math.e, math.inf, math.pi
 
-abs, pow = operator.abs, operator.pow
+abs, matmul, pow = operator.abs, operator.matmul, operator.pow
 sqrt = functools.partial(real_function, graph.sqrt)
 maximum = functools.partial(real_function, graph.maximum)
 minimum = functools.partial(real_function, graph.minimum)
@@ -93,6 +93,10 @@ def where(condition: Symbolic, then: Any, otherwise: Any) -> Symbolic:
 
 def reshape(x: Symbolic, shape: tuple[int, ...]) -> Symbolic:
     return x.on_planes(lambda plane: plane.reshape(shape))
+
+
+def flip(x: Symbolic, *, axis: int) -> Symbolic:
+    return x.on_planes(lambda plane: np.flip(plane, axis))
 
 
 def concat(arrays: Sequence[Symbolic], *, axis: int) -> Symbolic:
