@@ -52,7 +52,10 @@ class Kernels(Protocol):
         """Feed a formula its own result. Problems whose ``state[0]`` is false may be skipped."""
 
     def transform(self, matrix: Array, signals: Array, mean: Array, out: Array) -> Array:
-        """Write ``matrix @ (signals - mean)`` to `out`, which is contiguous, and return it."""
+        """Write ``matrix @ (signals - mean)`` to `out`, which is contiguous, and return it.
+
+        Only kernels that are not fused whole can write a narrower dtype than that of `signals`.
+        """
 
     def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
         """A statistic of ``matrix @ signals``: its correlation matrices, then its means, side by side.

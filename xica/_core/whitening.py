@@ -1,11 +1,13 @@
 """Centring, rank and principal axes, per problem and in double precision."""
 
+import dataclasses
+import functools
 import math
 from typing import NamedTuple
 
 from .backends import namespace
 from .interfaces import Array, DType, Kernels, Namespace
-from .linalg import adjoint, cholesky, diagonal, identity, power, tiny, to_double, total_power
+from .linalg import adjoint, cholesky, diagonal, identity, power, tiny, to_double, total_power, with_bits
 from .samples import average, covariance, sample_mean
 from .stacks import indices, merge, take
 
@@ -25,6 +27,26 @@ class Whitening(NamedTuple):
     matrix: Array
     inverse: Array
     rank: Array
+
+
+@dataclasses.dataclass
+class WhiteData:
+    """Whitened signals, made when they are first needed: until then `room` costs no memory."""
+
+    kernels: Kernels
+    matrix: Array
+    raw: Array
+    mean: Array
+    room: Array
+
+    @functools.cached_property
+    def signals(self) -> Array:
+        return self.kernels.transform(self.matrix, self.raw, self.mean, self.room)
+
+    def in_single_precision(self) -> Array:
+        xp = namespace(self.raw)
+        out = xp.empty_like(self.room, dtype=with_bits(xp, self.mean, 32).dtype)
+        return self.kernels.transform(self.matrix, self.raw, self.mean, out)
 
 
 class NotFiniteError(ValueError):

@@ -24,7 +24,7 @@ class History:
         xp, rows = namespace(Z), np.arange(Z.shape[0]) if problems is None else to_numpy(problems)
 
         def watch(state: Any) -> None:
-            W = state.estimate
+            W = xp.astype(state.estimate, Z.dtype)
             cost = summarise(self._kernels, Z, W, self._contrast).cost
             if hasattr(state, "is_subgaussian"):
                 cost = model_cost(xp, W, cost, state.is_subgaussian)

@@ -9,7 +9,7 @@ from .._core.interfaces import Array, Kernels, Namespace
 from .._core.loop import Status
 from .._core.samples import own_threads
 from .._core.stacks import equally_long, indices, merge, pad, take
-from .._core.whitening import Whitening, whiten
+from .._core.whitening import WhiteData, Whitening, whiten
 from .._kernels import select_kernels
 from .components import describe
 from .history import History
@@ -88,21 +88,19 @@ class Solver:
         whitener, colourer = whitening.matrix[:, :count, :], whitening.inverse[:, :, :count]
         shape = (X.shape[0], count, X.shape[-1])
         outer = select_kernels(self.kernels, X)
-        Z = outer.transform(
-            whitener, X, whitening.mean, xp.reshape(xp.reshape(room, (-1,))[: math.prod(shape)], shape)
-        )
-        inner = select_kernels(self.kernels, Z)
+        room = xp.reshape(xp.reshape(room, (-1,))[: math.prod(shape)], shape)
+        data, inner = WhiteData(outer, whitener, X, whitening.mean, room), select_kernels(self.kernels, room)
         self.has_run_fused |= inner.name == "fused" or (
             inner.name == "wide" and self.strategy.method == "auto"
         )
 
         history = History(inner, self.strategy.contrast) if self.history else None
-        W = self._first_estimate(outer, Z, start, colourer)
+        W = self._first_estimate(outer, room, start, colourer)
         known = start and start.is_subgaussian[:, :count, :]
-        state, is_subgaussian, summary = self.strategy.minimise(inner, Z, W, known, history)
+        state, is_subgaussian, summary = self.strategy.minimise(inner, data, W, known, history)
 
         cost = model_cost(xp, state.estimate, summary.cost, is_subgaussian)
-        is_identifiable = identifiable(Z, state.estimate, summary, is_subgaussian)
+        is_identifiable = identifiable(data.signals, state.estimate, summary, is_subgaussian)
         flags = xp.concat(
             [is_subgaussian, is_identifiable, summary.spread_of_peaks < _SPREAD_OF_ONE_PEAK], axis=-1
         )

@@ -12,6 +12,7 @@ from .._core.interfaces import Array, Kernels, Namespace
 from .._core.linalg import with_bits
 from .._core.loop import State, Step, advance, begin, iterate
 from .._core.stacks import indices, merge, take
+from .._core.whitening import WhiteData
 from . import baselines, rules
 from .contrasts import LAPLACE, Contrast
 from .escape import escape
@@ -56,18 +57,27 @@ class Strategy:
     max_iter: int
 
     def minimise(
-        self, kernels: Kernels, Z: Array, W: Array, known_subgaussian: Array | None, history: History | None
+        self,
+        kernels: Kernels,
+        data: WhiteData,
+        W: Array,
+        known_subgaussian: Array | None,
+        history: History | None,
     ) -> Minimum:
         """`known_subgaussian` is what an earlier result found. It stands until there is clear evidence."""
-        xp = namespace(Z)
+        xp = namespace(W)
         state = begin(W)
         is_subgaussian = xp.zeros_like(W[..., :1], dtype=xp.bool)
         doubt = 0.0
         if known_subgaussian is not None and self.is_adaptive:
             is_subgaussian, doubt = known_subgaussian, CLEAR_EVIDENCE
         if self.method == "auto" and kernels.name != "fused":
-            return self._search(kernels, Z, begin_search(state, is_subgaussian, doubt), None, history)
+            search = begin_search(state, is_subgaussian, doubt)
+            if kernels.name == "wide" and xp.finfo(W.dtype).bits == 64:
+                search = self._search_roughly(kernels, data, search, history)
+            return self._search(kernels, data.signals, search, None, history)
 
+        Z = data.signals
         state, is_handed_on, summary = self._sweep(
             kernels, Z, state, xp.any(is_subgaussian, axis=(1, 2)), history
         )
@@ -125,21 +135,23 @@ class Strategy:
                 break
         return state, is_handed_on, summary
 
+    def _search_roughly(
+        self, kernels: Kernels, data: WhiteData, search: Search, history: History | None
+    ) -> Search:
+        """Go as far as single precision allows, at twice the speed."""
+        xp = namespace(search.estimate)
+        method = QuasiNewton(kernels, self.contrast, self.is_adaptive, self.tol, self.max_iter, is_rough=True)
+        watch = history.watcher(data.signals, None) if history else None
+        search = Search._make(with_bits(xp, array, 32) for array in search)
+        search = method.minimise(data.in_single_precision(), search, watch)
+        search = Search._make(with_bits(xp, array, 64) for array in search)
+        return search._replace(running=xp.ones_like(search.running), converged=xp.zeros_like(search.running))
+
     def _search(
         self, kernels: Kernels, Z: Array, search: Search, problems: Array | None, history: History | None
     ) -> Minimum:
-        xp = namespace(Z)
         method = QuasiNewton(kernels, self.contrast, self.is_adaptive, self.tol, self.max_iter)
         watch = history.watcher(Z, problems) if history else None
-        if kernels.name == "wide" and xp.finfo(Z.dtype).bits == 64:
-            rough = dataclasses.replace(method, is_rough=True)
-            single_Z, *fields = (with_bits(xp, array, 32) for array in (Z, *search))
-            search = Search(
-                *(with_bits(xp, array, 64) for array in rough.minimise(single_Z, Search(*fields), watch))
-            )
-            search = search._replace(
-                running=xp.ones_like(search.running), converged=xp.zeros_like(search.running)
-            )
         search = method.minimise(Z, search, watch)
         summary = summarise(kernels, Z, search.estimate, self.contrast)
         if (escaped := escape(kernels, Z, search, summary)) is not None:

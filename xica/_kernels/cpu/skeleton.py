@@ -168,20 +168,17 @@ def run_problems(
 
 
 @_compiled
-def run_tiles(
-    gemms: Array, tile_bytes: int, tiles: tuple[int, int], rows: Array, sums: Array, *workspace: Any
-) -> None:
+def run_tiles(gemms: Array, tiles: tuple[int, ...], rows: Array, sums: Array, *workspace: Any) -> None:
     """For each tile: the first of `gemms` on it, the program on each of `rows`, and then the other `gemms`.
 
     A row of `gemms` is the address of a BLAS routine and its 13 arguments. `sums` adds up the `rows`.
     """
-    for tile in range(tiles[0], tiles[1]):
+    address, tile_bytes, first, last = tiles
+    for tile in range(first, last):
         for i in range(len(gemms)):
-            g, shift = gemms[i], tile * tile_bytes if i == 0 else 0
-            _call(
-                g[0],
-                (g[1], g[2], g[3], g[4], g[5], g[6], g[7] + shift, g[8], g[9], g[10], g[11], g[12], g[13]),
-            )
+            g = gemms[i]
+            operand = address + tile * tile_bytes if i == 0 else g[7]
+            _call(g[0], (g[1], g[2], g[3], g[4], g[5], g[6], operand, g[8], g[9], g[10], g[11], g[12], g[13]))
             if i == 0:
                 run_problems(rows, 0, len(rows), *workspace)
         for row in range(len(rows)):

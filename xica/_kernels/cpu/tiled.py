@@ -5,7 +5,8 @@ small are too short for Python: its threads would spend half of their time waiti
 """
 
 import math
-from collections.abc import Iterator
+import threading
+from collections.abc import Hashable, Iterator
 from typing import cast
 
 import numpy as np
@@ -13,62 +14,95 @@ import numpy as np
 from ..._core.interfaces import Array, SourceStatistic
 from ..._core.samples import own_threads
 from ..._core.threads import spread
-from ..fused import results
+from ..fused import FusedKernels, results
 from ..wide import WideKernels, one_source
 from . import skeleton
 from .executable import CpuExecutable
 
-_TILE = 496  # Whole vectors, but no power of two: rows that far apart would collide in the cache.
 _FEWEST_TILED_ENTRIES = 2**17
 _MOST_RUNS = 32
+# Whole vectors, but no power of two: rows that far apart would collide in the cache.
+_TILES = (496, 240)
+_SMALL_PRODUCT = 10**6  # Up to this many multiplications, OpenBLAS saves itself copying the operands.
 
 
 class TiledKernels(WideKernels):
+    def __init__(self, signals: Array, fused: FusedKernels) -> None:
+        super().__init__(signals, fused)
+        self._benches: dict[Hashable, _Bench] = {}
+
     def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
         n_samples = signals.shape[-1]
-        if signals[0].size < _FEWEST_TILED_ENTRIES or n_samples < _TILE or not signals.flags.c_contiguous:
+        if (
+            signals[0].size < _FEWEST_TILED_ENTRIES
+            or n_samples < max(_TILES)
+            or not signals.flags.c_contiguous
+        ):
             return super().by_source(statistic, signals, matrix, *values)
         with own_threads(signals):
-            problems = zip(signals, np.ascontiguousarray(matrix, signals.dtype), *values, strict=True)
+            problems = zip(signals, matrix, *values, strict=True)
             means = np.stack([self._sum(statistic, *problem) for problem in problems]) / n_samples
         return means.astype(signals.dtype if statistic.pairs else signals.real.dtype)
 
     def _sum(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
         """One problem's statistic, times its number of samples."""
-        size, (n_tiles, leftover) = len(matrix), divmod(signals.shape[-1], _TILE)
+        tile = next((tile for tile in _TILES if tile * matrix.size <= _SMALL_PRODUCT), _TILES[0])
+        n_tiles, leftover = divmod(signals.shape[-1], tile)
         # The runs do not depend on the number of threads, so neither does the rounding.
         n_runs = min(n_tiles, _MOST_RUNS, 2 ** round(math.log2(signals.size / _FEWEST_TILED_ENTRIES)))
-        bounds = [n_tiles * run // n_runs for run in range(n_runs + 1)]
         totals: list[Array] = [0] * n_runs
 
         def work(queue: Iterator[slice]) -> None:
-            sources = np.empty((size, 1, _TILE), signals.dtype)
-            mapped = np.empty((size, statistic.n_signals, _TILE), signals.dtype)
-            products = np.empty((len(statistic.pairs), size, size), signals.dtype)
-            columns = tuple(value[..., None] for value in values)
-            executable, rows = self._fused.prepare(
-                one_source, sources, columns, {"statistic": statistic}, False, True
-            )
-            workspace = cast(CpuExecutable, executable).workspace(sources, mapped, 1)
-            operands = [sources[:, 0], *mapped.swapaxes(0, 1)]
-            gemms = [_Gemm(signals[:, :_TILE], matrix, operands[0], is_correlation=False)]
-            for (i, j), product in zip(statistic.pairs, products, strict=True):
-                gemms.append(_Gemm(operands[j], operands[i], product, is_correlation=True))
-            calls = np.array([gemm.call for gemm in gemms])
+            key = threading.get_ident(), statistic, signals.shape, signals.dtype
+            if values or key not in self._benches:
+                self._benches[key] = _Bench(self._fused, statistic, signals[:, :tile], values)
+            bench = self._benches[key]
+            bench.matrix[...] = matrix
             for span in queue:
                 for run in range(span.start, span.stop):
-                    products[...], sums = 0, np.zeros(rows.shape)
-                    tiles = bounds[run], bounds[run + 1]
-                    skeleton.run_tiles(calls, _TILE * signals.itemsize, tiles, rows, sums, *workspace)
-                    totals[run] = np.concatenate(
-                        [*products, _TILE * results(executable, sums)[0][:, 0]], axis=-1
-                    )
+                    totals[run] = bench.sum(signals, n_tiles * run // n_runs, n_tiles * (run + 1) // n_runs)
                     if leftover and run == 0:
                         rest = (array[None] for array in (signals[:, -leftover:], matrix, *values))
                         totals[run] += leftover * WideKernels.by_source(self, statistic, *rest)[0]
 
         spread(work, n_runs)
-        return np.sum(totals, axis=0, dtype=np.promote_types(totals[0].dtype, np.float64))
+        return sum(totals)
+
+
+class _Bench:
+    """One thread's buffers for a tile, and the calls that work on them."""
+
+    def __init__(
+        self, fused: FusedKernels, statistic: SourceStatistic, tile: Array, values: tuple[Array, ...]
+    ) -> None:
+        size, length = tile.shape
+        self.matrix = np.empty((size, size), tile.dtype)
+        self._sources = np.empty((size, 1, length), tile.dtype)
+        self._mapped = np.empty((size, statistic.n_signals, length), tile.dtype)
+        self._products = np.empty((len(statistic.pairs), size, size), tile.dtype)
+        columns = tuple(value[..., None] for value in values)
+        self._executable, self._rows = fused.prepare(
+            one_source,
+            self._sources,
+            columns,
+            {"statistic": statistic},
+            feeds_back=False,
+            writes_signals=True,
+        )
+        self._workspace = cast(CpuExecutable, self._executable).workspace(self._sources, self._mapped, 1)
+        operands = [self._sources[:, 0], *self._mapped.swapaxes(0, 1)]
+        self._gemms = [_Gemm(tile, self.matrix, operands[0], is_correlation=False)]
+        for (i, j), product in zip(statistic.pairs, self._products, strict=True):
+            self._gemms.append(_Gemm(operands[j], operands[i], product, is_correlation=True))
+        self._calls = np.array([gemm.call for gemm in self._gemms])
+
+    def sum(self, signals: Array, first: int, last: int) -> Array:
+        """The statistic's sums over these tiles."""
+        length = self._sources.shape[-1]
+        self._products[...], sums = 0, np.zeros(self._rows.shape)
+        tiles = signals.ctypes.data, length * signals.itemsize, first, last
+        skeleton.run_tiles(self._calls, tiles, self._rows, sums, *self._workspace)
+        return np.concatenate([*self._products, length * results(self._executable, sums)[0][:, 0]], axis=-1)
 
 
 class _Gemm:
