@@ -55,6 +55,7 @@ def test_channels_in_rows(tmp_path):
         (CLEAN.replace("\n2,", "\n#DIV/0!,"), "line 4 has '#DIV/0!'"),
         (CLEAN.replace("3,-4", "3"), "line 4 has '' for 'Cz'"),
         (CLEAN.replace("-4", "-4,7"), "line 4 has 4 cells"),
+        ("4,2,(3)\n5,4,(1)\n2,6,7\n", r"column 3 has a number on line 3, but '\(3\)' on line 1"),
         (CLEAN + CLEAN, "line 6 has 'time'"),
         ("time,Fz\n", "no table of numbers"),
         ("5;1,234\n-3;12\n2;7\n", "'1,234' on line 1 may have decimals or thousands"),

@@ -64,6 +64,7 @@ def _parse(lines: list[str], decimal: str | None) -> tuple[list[str], Array, lis
     to_number = _number_reader(decimal or _decimal_mark(sample[start:], columns))
 
     values = array.array("d")
+    typical_line, typical = next(row for row in sample[start:] if _number_columns(row[1]) == columns)
     text_columns = [i for i in range(width) if i not in columns]
     for line, cells in itertools.islice(_rows(lines, delimiter), start, None):
         if len(cells) == 1 and not _number_columns(cells):
@@ -73,7 +74,10 @@ def _parse(lines: list[str], decimal: str | None) -> tuple[list[str], Array, lis
         cells += [""] * (width - len(cells))
         for i in text_columns:
             if _NUMBER_LIKE.fullmatch(cells[i]):
-                raise ValueError(f"{names[i]!r} holds a number on line {line}, but text or gaps elsewhere.")
+                raise ValueError(
+                    f"column {i + 1} has a number on line {line}, but {''.join(typical[i : i + 1])!r} on "
+                    f"line {typical_line}. Make all of its cells plain numbers, or remove it."
+                )
         for i in columns:
             if not math.isfinite(value := to_number(cells[i])):
                 raise ValueError(
