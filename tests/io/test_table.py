@@ -26,7 +26,7 @@ def read(tmp_path, text, encoding="utf-8", **options):
         EUROPEAN,
         EUROPEAN.replace("1200", "1.200"),
         EUROPEAN.replace("1200", "1\u00a0200"),
-        f"Session 12\n# rate, 250, 1\n\n{CLEAN}Exported on Monday\n",
+        f"Recording 12\n# rate, 250, 1\n\n{CLEAN}Exported on Monday\n",
         CLEAN.replace("time,Fz,Cz", ",0,1"),
         CLEAN.replace("time,Fz,Cz\n", ""),
         CLEAN.replace("\n", ",2027-01-02 10:00:00\n"),

@@ -14,7 +14,7 @@ from .result import ICAResult
 from .solver import Solution, Solver
 from .start import Start
 
-_OUTLIER_RATIO = 30  # The paper's heavy-tailed source reaches it about once in ten million trials.
+_OUTLIER_RATIO = 30  # High enough that the peaks of the paper's heavy-tailed source stay below it.
 _OUTLIER_SEARCH_ENTRIES = 2**20
 _MATRIX_BYTES = 256  # For each entry of a channels x channels matrix, over all such matrices.
 
