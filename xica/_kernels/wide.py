@@ -42,6 +42,5 @@ def one_source(
     xp: Namespace, source: Array, *values: Array, statistic: SourceStatistic
 ) -> tuple[Array, Array]:
     *signals, means = statistic.pointwise(xp, source, *values)
-    return xp.astype(xp.concat([source[:0], *signals], axis=0), source.dtype), average(
-        source, lambda _: means
-    )
+    stacked = xp.concat([source[:0], *signals], axis=0)  # The empty slice stands in where there are none.
+    return xp.astype(stacked, source.dtype), average(source, lambda _: means)

@@ -135,12 +135,15 @@ class Strategy:
                 break
         return state, is_handed_on, summary
 
+    def _quasi_newton(self, kernels: Kernels, is_rough: bool = False) -> QuasiNewton:
+        return QuasiNewton(kernels, self.contrast, self.is_adaptive, self.tol, self.max_iter, is_rough)
+
     def _search_roughly(
         self, kernels: Kernels, data: WhiteData, search: Search, history: History | None
     ) -> Search:
         """Go as far as single precision allows, at twice the speed."""
         xp = namespace(search.estimate)
-        method = QuasiNewton(kernels, self.contrast, self.is_adaptive, self.tol, self.max_iter, is_rough=True)
+        method = self._quasi_newton(kernels, is_rough=True)
         watch = history.watcher(data.signals, None) if history else None
         search = Search._make(with_bits(xp, array, 32) for array in search)
         search = method.minimise(data.in_single_precision(), search, watch)
@@ -150,7 +153,7 @@ class Strategy:
     def _search(
         self, kernels: Kernels, Z: Array, search: Search, problems: Array | None, history: History | None
     ) -> Minimum:
-        method = QuasiNewton(kernels, self.contrast, self.is_adaptive, self.tol, self.max_iter)
+        method = self._quasi_newton(kernels)
         watch = history.watcher(Z, problems) if history else None
         search = method.minimise(Z, search, watch)
         summary = summarise(kernels, Z, search.estimate, self.contrast)
