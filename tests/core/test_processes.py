@@ -52,12 +52,40 @@ def run(script, root=PACKAGE.parent, **variables):
 
 
 def test_no_folder_is_writable(tmp_path):
-    """Files stand where the caches' folders would go. Unlike permissions, that holds for root too."""
+    """A file stands where the cache's folder would go. Unlike permissions, that holds for root too."""
     shutil.copytree(PACKAGE, tmp_path / "xica", ignore=shutil.ignore_patterns("__pycache__"))
-    blocked = tmp_path / "xica/_kernels/cpu/__pycache__"
+    blocked = tmp_path / "a file"
     blocked.touch()
-    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XICA_CACHE_DIR", "NUMBA_CACHE_DIR"), str(blocked))
+    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XICA_CACHE_DIR"), str(blocked))
     run(f"assert xica.__file__.startswith({str(tmp_path)!r}); check()", tmp_path, **homes)
+
+
+def test_a_later_process_neither_traces_nor_loads_numba_until_the_source_changes(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "xica", ignore=shutil.ignore_patterns("__pycache__"))
+    cache = {"XICA_CACHE_DIR": str(tmp_path / "cache")}
+    run("check(); assert 'numba' in sys.modules", tmp_path, **cache)
+    untraced = "import xica._kernels.fused; xica._kernels.fused.trace = None; check()"
+    run(f"{untraced}; assert 'numba' not in sys.modules", tmp_path, **cache)
+    # The reference kernels follow this change at once, so stale machine code would disagree with them.
+    rules = tmp_path / "xica/ica/rules.py"
+    rules.write_text(
+        changed := rules.read_text().replace("return update @ W,", "return (update @ W + W) / 2,")
+    )
+    assert changed != (PACKAGE / "ica/rules.py").read_text()
+    run("check()", tmp_path, **cache)
+
+
+def test_source_that_changes_under_a_running_process_is_not_filed_by_name(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "xica", ignore=shutil.ignore_patterns("__pycache__"))
+    upgrade = """
+        time.sleep(0.05)
+        with open("xica/ica/rules.py", "r+") as file:
+            source = file.read().replace("return update @ W,", "return (update @ W + W) / 2,")
+            file.seek(0), file.write(source)
+        check()
+    """
+    run(upgrade, tmp_path)
+    run("check()", tmp_path)
 
 
 def test_user_without_a_home(monkeypatch):
@@ -82,10 +110,9 @@ def test_joblib_workers():
 @pytest.mark.parametrize(
     "function",
     [
-        "xica._kernels.cpu.skeleton.<module>",
+        "xica._kernels.cpu.job.<module>",
         "llvmlite.binding.initfini.initialize_native_target",
-        "xica._kernels.tracing.tracer.trace",
-        "numba.core.caching.load_overload",
+        "xica._kernels.cache.cached_by_name",
         "threadpoolctl.limit",
         "xica._kernels.fused.transform",
     ],

@@ -26,6 +26,7 @@ def programs(monkeypatch):
             recorded.append(cuda_program(traced))
             return super().compile(traced, variant)
 
+    monkeypatch.setattr("xica._kernels.fused.cached_by_name", lambda _, make: make())
     kernels = FusedKernels(Recorder(*cpu.vector_registers()))
     monkeypatch.setattr(cpu, "cpu_kernels", lambda: kernels)
     return recorded

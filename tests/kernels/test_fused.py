@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import multiprocessing
+import re
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from xica._core.backends import to_numpy
 from xica._core.samples import average, weighted_covariances
 from xica._kernels import cpu, cuda
 from xica._kernels.cpu import native
+from xica._kernels.cpu.skeleton import skeleton_source
 from xica._kernels.fused import FusedKernels
 
 
@@ -120,6 +122,7 @@ def test_cache_survives_damage_and_an_unwritable_folder(monkeypatch, tmp_path):
         kernels = FusedKernels(cpu.CpuTarget(*native.vector_registers()))
         assert kernels.run(doubled, None, np.array([21.0]))[0] == 42
 
+    cpu.cpu_kernels().run(doubled, None, np.ones(1))  # The skeleton is loaded once in a process.
     compile_afresh(tmp_path)
     [entry] = tmp_path.iterdir()
     whole, first_file = entry.read_bytes(), entry.stat().st_ino
@@ -129,3 +132,23 @@ def test_cache_survives_damage_and_an_unwritable_folder(monkeypatch, tmp_path):
     compile_afresh(tmp_path)
     assert entry.read_bytes() == whole
     compile_afresh(entry / "below-a-file")
+
+
+def test_a_users_function_is_never_filed_by_name():
+    X = mixture().signals
+    for knee in (0.1, 5.0):
+        scope = {"__name__": "script"}
+        exec(f"value = lambda xp, r: xp.sqrt(r**2 + {knee})\nweight = lambda xp, r: 1 / value(xp, r)", scope)
+        options = {
+            "contrast": xica.Contrast(scope["value"], scope["weight"]),
+            "method": "iss",
+            "max_iter": 3,
+            "tol": 0,
+        }
+        fused, plain = (xica.auxica(X, kernels=name, **options).sources for name in ("fused", "reference"))
+        np.testing.assert_allclose(fused, plain, atol=1e-8)
+
+
+def test_skeleton_needs_no_part_of_numba():
+    declared = re.findall(r"^declare .*?@([\w.]+)", skeleton_source(), re.MULTILINE)
+    assert [name for name in declared if not name.startswith("llvm.")] == []

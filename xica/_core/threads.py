@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import functools
+import importlib
 import math
 import os
 import threading
@@ -88,19 +89,21 @@ def spread_each(function: Callable[[int], None], count: int, is_worthwhile: bool
     spread(work, count, is_worthwhile)
 
 
-class _SerialBlas(contextlib.AbstractContextManager[None]):
+class SerialBlas(contextlib.AbstractContextManager[None]):
     """Keeps BLAS to one thread while any call is inside. Its idle threads would spin on our cores."""
 
-    def __init__(self) -> None:
+    def __init__(self, module: str) -> None:
+        """`module` is the one that loads the BLAS."""
+        self._module = module
         self._lock = threading.Lock()
         self._n_inside = 0
         locks_before_fork.append(self._lock)
 
     @functools.cached_property
     def _controller(self) -> Any:
-        import scipy.linalg.cython_blas  # noqa: F401  The tiled pass calls this second BLAS.
         import threadpoolctl
 
+        importlib.import_module(self._module)
         return threadpoolctl.ThreadpoolController()
 
     def __enter__(self) -> None:
@@ -116,4 +119,4 @@ class _SerialBlas(contextlib.AbstractContextManager[None]):
                 self._limit.restore_original_limits()
 
 
-serial_blas = _SerialBlas()
+serial_blas = SerialBlas("numpy")

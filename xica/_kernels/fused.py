@@ -4,9 +4,10 @@ import contextlib
 import functools
 import gc
 import itertools
+import json
 import math
 from collections.abc import Hashable, Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from .._core.interfaces import Array, DType, Formula, Namespace, PerSample, Sour
 from .._core.samples import product, source_statistics
 from .._core.stacks import spans
 from .._core.threads import compiling
+from .cache import cached_by_name
 from .tracing import Field, Layout, Spec, Trace, trace
 
 _LARGEST_COPY_BYTES = 2**25
@@ -35,6 +37,8 @@ class Executable(Protocol):
 
 class Target(Protocol):
     xp: Namespace
+    identity: tuple[object, ...]
+    """What tells its plans from those of other targets."""
 
     def variant(self, n_samples: int | None) -> int:
         """What the code depends on, apart from the formula and its arguments' specs."""
@@ -42,7 +46,10 @@ class Target(Protocol):
     def empty_planes(self, shape: tuple[int, int, int], dtype: DType) -> Array:
         """Room for the `given` of an executable."""
 
-    def compile(self, traced: Trace, variant: int) -> Executable: ...
+    def compile(self, traced: Trace, variant: int) -> Any:
+        """A plan: all that `load` needs, in a form that JSON can hold."""
+
+    def load(self, layout: Layout, plan: Any) -> Executable: ...
 
 
 class FusedKernels:
@@ -146,9 +153,17 @@ class FusedKernels:
         writes_signals: bool,
         variant: int,
     ) -> Executable:
-        bound = functools.partial(formula, **dict(settings))
-        with _collector_paused():
-            return self._target.compile(trace(bound, signals, values, feeds_back, writes_signals), variant)
+        def make() -> bytes:
+            with _collector_paused():
+                bound = functools.partial(formula, **dict(settings))
+                traced = trace(bound, signals, values, feeds_back, writes_signals)
+                return json.dumps(
+                    [traced.layout, self._target.compile(traced, variant)], default=str
+                ).encode()
+
+        specs = repr((signals, values, feeds_back, writes_signals, variant, self._target.identity))
+        layout, plan = json.loads(cached_by_name((formula, settings, specs), make))
+        return self._target.load(Layout.from_json(layout), plan)
 
 
 def _spec(value: Array) -> Spec:

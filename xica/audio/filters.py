@@ -12,7 +12,7 @@ from .._core.stacks import join
 from .._core.whitening import whiten
 from .._kernels import select_kernels
 from ..ica.contrasts import LAPLACE
-from ..ica.rules import fastest_rule
+from ..ica.rules import rule_for
 from ..ica.strategy import Rule
 from ..iva.batch import first_estimate, solve_batch
 from ..iva.models import GAUSS, LowRank, Spherical
@@ -84,7 +84,7 @@ class Designer:
         """ICA in each bin alone, then one order for all, then sweeps in which neighbours help each other."""
         xp, outer = namespace(X), select_kernels(self.kernels, X)
         Z, whitening = white_spectra(outer, X, whiten(outer, X, center=False), self.n_sources)
-        kernels, rule = select_kernels(self.kernels, Z), fastest_rule(self.n_sources)
+        kernels, rule = select_kernels(self.kernels, Z), rule_for("auto", self.n_sources)
         W = xp.broadcast_to(identity(xp, Z), (X.shape[0], self.n_sources, self.n_sources))
         if self.n_sources > 1:
             W = sweep_by_bin(kernels, Z, W, min(_SWEEPS_PER_SOURCE * self.n_sources, _MOST_SWEEPS))
@@ -99,7 +99,7 @@ class Designer:
 
 def sweep_by_bin(kernels: Kernels, Z: Array, W: Array, count: int) -> Array:
     """AuxICA with the Laplace contrast, in each bin alone."""
-    step = Rule(fastest_rule(W.shape[-2]), LAPLACE)
+    step = Rule(rule_for("auto", W.shape[-2]), LAPLACE)
     return iterate(kernels, advance, Z, begin(W), 0.0, count, steps=count, step=step).estimate
 
 

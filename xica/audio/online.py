@@ -14,7 +14,7 @@ from .._core.interfaces import Array, DType, Kernels, PerSample
 from .._core.linalg import identity, power, row_power, tiny, with_bits
 from .._core.stacks import contiguous
 from .._kernels import select_kernels
-from ..ica.rules import fastest_rule
+from ..ica.rules import rule_for
 from ..iva.spectra import given_weights, sweep, white_noise
 from . import recursion
 from .alignment import as_matrices, best_order, permuted
@@ -87,7 +87,7 @@ class OnlineIVA:
         W = permuted(W, _least_change(aligning_order(kernels, kernels, X, W, eye, self._bin_hz), X))
         for _ in range(_JOINT_SWEEPS):
             weights = PerSample(_weights(source_powers(kernels, X, W)))
-            W, _ = kernels.run(sweep, X, W, weights, rule=fastest_rule(W.shape[1]), weigh=given_weights)
+            W, _ = kernels.run(sweep, X, W, weights, rule=rule_for("auto", W.shape[1]), weigh=given_weights)
         W = W / xp.sqrt(xp.mean(row_power(xp, W), axis=0))
         return W, *kernels.run(recursion.covariances, X, W, PerSample(_weights(source_powers(kernels, X, W))))
 

@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
-from .._core.interfaces import Array, Namespace
+from .._core.interfaces import Array, Formula, Namespace
 from .._core.linalg import adjoint, cholesky, diagonal, diagonalising_rotation, identity, total_power
 from .._core.samples import average, correlation, weighted_covariances
 from .._core.stacks import spans
@@ -85,8 +85,9 @@ def iss(xp: Namespace, Z: Array, W: Array, weigh: Weigh, *values: Array) -> tupl
 RULES = {"auxica1": auxica1, "auxica2": auxica2, "iss": iss}
 
 
-def fastest_rule(n_sources: int) -> str:
-    return "auxica2" if n_sources == 2 else "auxica1"
+def rule_for(method: str, n_sources: int) -> Formula:
+    """For "auto", the fastest."""
+    return RULES[method] if method != "auto" else auxica2 if n_sources == 2 else auxica1
 
 
 def relative_gradient(xp: Namespace, Z: Array, W: Array, weigh: Weigh, *values: Array) -> Array:

@@ -8,7 +8,7 @@ import dataclasses
 from typing import NamedTuple
 
 from .._core.backends import namespace
-from .._core.interfaces import Array, Kernels, Namespace
+from .._core.interfaces import Array, Formula, Kernels, Namespace
 from .._core.linalg import with_bits
 from .._core.loop import State, Step, advance, begin, iterate
 from .._core.stacks import indices, merge, take
@@ -28,13 +28,13 @@ _EASY_SWEEPS = 100
 class Rule:
     """An update rule with its source model. It compares by value, so that its kernel is found again."""
 
-    method: str
+    update: Formula
     contrast: Contrast
 
     def __call__(self, xp: Namespace, Z: Array, W: Array, *parameters: float) -> tuple[Array, Array]:
-        if self.method in rules.RULES:
-            return rules.RULES[self.method](xp, Z, W, self.contrast._weigh)
-        return _BASELINES[self.method](xp, Z, W, self.contrast, *parameters)
+        if self.update in _BASELINES.values():
+            return self.update(xp, Z, W, self.contrast, *parameters)
+        return self.update(xp, Z, W, self.contrast._weigh)
 
 
 class Minimum(NamedTuple):
@@ -95,13 +95,11 @@ class Strategy:
         self, kernels: Kernels, Z: Array, state: State, is_handed_on: Array, history: History | None
     ) -> tuple[State, Array, Summary]:
         """Sweep in two rounds, and after each set aside the problems that need the quasi-Newton method."""
-        xp, method = namespace(Z), self.method
-        if method == "auto":
-            method = rules.fastest_rule(Z.shape[-2])
+        xp, update = namespace(Z), _BASELINES.get(self.method) or rules.rule_for(self.method, Z.shape[-2])
         # Across the corner of the Laplace contrast, curvature is a poor guide.
         hands_on_slow = self.method == "auto" and self.contrast is not LAPLACE
         # Gradient steps are so slow that sources may still be mixed, and look sub-Gaussian by chance.
-        early_evidence = CLEAR_EVIDENCE if method == "natural_gradient" else 0
+        early_evidence = CLEAR_EVIDENCE if self.method == "natural_gradient" else 0
         watch = history.watcher(Z, None) if history else None
         if watch:
             watch(state)
@@ -118,7 +116,7 @@ class Strategy:
                 *self.parameters,
                 steps=limit - done + (self.tol > 0),
                 watch=watch,
-                step=Rule(method, self.contrast),
+                step=Rule(update, self.contrast),
             )
             summary, done = summarise(kernels, Z, state.estimate, self.contrast), limit
             may_go_on = state.running & (limit < self.max_iter)

@@ -31,7 +31,7 @@ class Estimate(NamedTuple):
 
 class Model(Protocol):
     def step(
-        self, kernels: Kernels, bins: Array, frames: Array, now: Estimate, rule: str
+        self, kernels: Kernels, bins: Array, frames: Array, now: Estimate, rule: Formula
     ) -> tuple[Estimate, Array]:
         """The next estimate, and each bin's mean squared gradient at this one."""
 
@@ -58,7 +58,7 @@ class Spherical:
     contrast: Contrast
 
     def step(
-        self, kernels: Kernels, bins: Array, frames: Array, now: Estimate, rule: str
+        self, kernels: Kernels, bins: Array, frames: Array, now: Estimate, rule: Formula
     ) -> tuple[Estimate, Array]:
         count = bins.shape[0]
         weights = _along_samples(grouped(self._judge(kernels, frames, now)[0], count))
@@ -85,7 +85,7 @@ class LowRank:
     """ILRMA: a Gaussian source whose variances, bins by frames, are a non-negative matrix of low rank."""
 
     def step(
-        self, kernels: Kernels, bins: Array, frames: Array, now: Estimate, rule: str
+        self, kernels: Kernels, bins: Array, frames: Array, now: Estimate, rule: Formula
     ) -> tuple[Estimate, Array]:
         count = bins.shape[0]
         (activations,) = self._over_bins(kernels, _next_activations, frames, now)
@@ -144,7 +144,7 @@ def _low_rank_weights(xp: Namespace, y: Array, sources: slice, bases: Array, act
 
 
 def _next_rows_and_bases(
-    xp: Namespace, bins: Array, W: Array, bases: Array, activations: Array, *, rule: str
+    xp: Namespace, bins: Array, W: Array, bases: Array, activations: Array, *, rule: Formula
 ) -> tuple[Array, Array, Array]:
     bases = _improved_factor(xp, bins, bases, activations, W, lambda xp, z, W: power(xp, W @ z))
     W, steepness = sweep(xp, bins, W, bases, activations, rule=rule, weigh=_low_rank_weights)

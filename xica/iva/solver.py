@@ -11,7 +11,7 @@ from .._core.samples import own_threads
 from .._core.stacks import pad
 from .._core.whitening import whiten
 from .._kernels import ReferenceKernels, select_kernels
-from ..ica.rules import fastest_rule
+from ..ica.rules import rule_for
 from ..ica.start import whitened_start
 from .models import Estimate, Model
 from .spectra import Demixed, by_frame, demixed, flat, grouped, product, white_spectra
@@ -92,7 +92,7 @@ class Solver:
         )
 
     def _minimise(self, kernels: Kernels, bins: Array, frames: Array, start: Estimate) -> _Progress:
-        rule = fastest_rule(bins.shape[-2]) if self.method == "auto" else self.method
+        rule = rule_for(self.method, bins.shape[-2])
 
         def step(xp: Namespace, bins: Array, *state: Array) -> _Progress:
             running, converged, n_iter, *now, frames = state

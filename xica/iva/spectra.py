@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.backends import move_like, namespace
-from .._core.interfaces import Array, Kernels, Namespace
+from .._core.interfaces import Array, Formula, Kernels, Namespace
 from .._core.linalg import identity, invert_unit_rows, is_complex, row_power, to_double, total_power
 from .._core.stacks import contiguous
 from .._core.whitening import Whitening
-from ..ica.rules import RULES, Weigh
+from ..ica.rules import Weigh
 
 _NOISE_SEED = 0
 
@@ -68,9 +68,11 @@ def white_noise(like: Array) -> Array:
     )
 
 
-def sweep(xp: Namespace, Z: Array, W: Array, *values: Array, rule: str, weigh: Weigh) -> tuple[Array, Array]:
+def sweep(
+    xp: Namespace, Z: Array, W: Array, *values: Array, rule: Formula, weigh: Weigh
+) -> tuple[Array, Array]:
     """One sweep in each bin, and its mean squared gradient. A bin that would overflow stays as it is."""
-    proposal, gradient = RULES[rule](xp, Z, W, weigh, *values)
+    proposal, gradient = rule(xp, Z, W, weigh, *values)
     is_finite = total_power(xp, proposal) < xp.inf
     # The diagonal only asks for another scale, which projection back undoes.
     steepness = total_power(xp, xp.where(xp.real(identity(xp, W)) > 0, 0, gradient))[..., 0, 0]

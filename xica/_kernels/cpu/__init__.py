@@ -6,10 +6,11 @@ import numpy as np
 
 from ..._core.interfaces import Array, DType, Namespace
 from ..fused import FusedKernels
-from ..tracing import Trace, schedule
+from ..tracing import Layout, Trace, schedule
 from .executable import CpuExecutable
-from .native import vector_registers
-from .skeleton import LINE_BYTES, aligned_empty
+from .job import LINE_BYTES, aligned_empty
+from .native import machine, vector_registers
+from .plan import Plan, compile_program
 from .tiled import TiledKernels
 
 __all__ = ["CpuTarget", "TiledKernels", "cpu_kernels"]
@@ -19,6 +20,7 @@ class CpuTarget:
     def __init__(self, register_bytes: int, n_registers: int) -> None:
         self.xp: Namespace = np
         self._register_bytes = register_bytes
+        self.identity: tuple[object, ...] = (register_bytes, n_registers, *machine())
         self._most_sums = 3 * n_registers // 4
 
     def variant(self, n_samples: int | None) -> int:
@@ -32,9 +34,12 @@ class CpuTarget:
         line = LINE_BYTES // dtype.itemsize
         return aligned_empty((*rows, (-(-n_samples // line) | 1) * line), dtype)[..., :n_samples]
 
-    def compile(self, traced: Trace, variant: int) -> CpuExecutable:
+    def compile(self, traced: Trace, variant: int) -> Plan:
         lanes = min(variant, self._register_bytes // traced.layout.dtype.itemsize)
-        return CpuExecutable(schedule(traced, self._most_sums), lanes)
+        return compile_program(schedule(traced, self._most_sums), lanes)
+
+    def load(self, layout: Layout, plan: Plan) -> CpuExecutable:
+        return CpuExecutable(layout, plan)
 
 
 @functools.cache

@@ -1,86 +1,42 @@
 """The loops around the traced code: over problems, repeats, stages, segments and tiles.
 
-It knows no mathematics, so what Numba compiles here serves every formula.
+It knows no mathematics, so what Numba compiles here serves every formula. It uses pointers, not arrays, and
+never raises, so the machine code needs no part of Numba to run.
 """
 
-import contextlib
-import functools
-import math
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numba
-import numpy as np
+from numba import float32, float64, int64
 from numba.core import cgutils
-from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import get_cython_function_address, intrinsic, overload
+from numba.extending import intrinsic
 
-from ..._core.interfaces import Array
-from ..._core.threads import locks_before_fork, spread
+from .job import SEGMENT_VECTORS, TILE_VECTORS, UPDATE, Call, Job, Stage, Task, Tiles
 
-LINE_BYTES = 64
-TILE_VECTORS = 20
-# A segment is summed in the working precision, and segments are added in double, on any thread count alike.
-SEGMENT_VECTORS = 16 * TILE_VECTORS
-
-STAGE = np.dtype([(name, np.int64) for name in ("first_call", "last_call", "times", "first_slot", "n_sums")])
-CALL = np.dtype([("address", np.int64), ("first_sum", np.int64)])
-UPDATE = -1
-"""The `n_sums` of a stage that reads no samples."""
-
-locks_before_fork.append(global_compiler_lock)
+_JOB, _TILES, _STAGE, _CALL = (
+    numba.types.NamedUniTuple(int64, len(kind._fields), kind) for kind in (Job, Tiles, Stage, Call)
+)
+_GEMM = numba.types.UniTuple(int64, 14)  # The address of a BLAS routine, and its arguments.
+_JOB_BYTES = 8 * len(Job._fields)
+_OPTIONS = {"error_model": "numpy", "forceinline": True, "_nrt": False}
 
 
-def _compiled(function: Callable[..., None]) -> Any:
-    # Nothing here allocates, and counting references would cost as much as a short pass.
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
-    with contextlib.suppress(RuntimeError):  # Without a writable cache, each process compiles for itself.
-        compiled.enable_caching()
-    return compiled
+def _compiled(function: Callable[..., Any]) -> Any:
+    """For its annotated types alone. Numba would otherwise compile it again for each literal argument."""
+    kinds = {int: int64, float: float64, Job: _JOB, Stage: _STAGE}
+    signature = tuple(kinds[kind] for name, kind in function.__annotations__.items() if name != "return")
+    return numba.njit(signature, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
-class Job(NamedTuple):
-    """The geometry of one launch. Addresses and strides are in bytes."""
+@intrinsic
+def _at(_: Any, address: Any, kind: Any) -> Any:
+    pointer = numba.types.CPointer(kind.instance_type)
 
-    signals: int
-    signals_stride: int
-    given: int
-    given_stride: int
-    out: int
-    out_stride: int
-    n_samples: int
-    given_length: int
-    """Of a row, in entries."""
-    n_sharing: int
-    """How many consecutive problems read the same `given`."""
-    lanes: int
-    vector_bytes: int
-    group_size: int
-    times: int
-    is_gated: int
-    n_inputs: int
-    first_output: int
-    """Both in slots."""
-    n_sums: int
-    n_staged: int
+    def generate(context: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(pointer))
 
-
-def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Vectors are loaded from these as aligned."""
-    buffer = np.empty(math.prod(shape) + LINE_BYTES, dtype)
-    start = -buffer.ctypes.data % LINE_BYTES // buffer.itemsize
-    return buffer[start : start + math.prod(shape)].reshape(shape)
-
-
-def aligned_zeros(shape: tuple[int, int], dtype: Any) -> Array:
-    array = aligned_empty(shape, dtype)
-    array.fill(0)
-    return array
-
-
-def make_scratch(job: Job) -> Array:
-    """One thread's room for the sums and, after them, the tile."""
-    return aligned_zeros((job.n_sums + job.n_staged * TILE_VECTORS, job.vector_bytes), np.uint8)
+    return pointer(address, kind), generate
 
 
 @intrinsic
@@ -94,128 +50,141 @@ def _call(_: Any, address: Any, arguments: Any) -> Any:
 
 
 @_compiled
-def _sum_segments(
-    job: Job, calls: Array, lane: int, problem: int, scratch: Array, totals: Array, first: int, last: int
-) -> None:
-    """Run a pass over some segments of one problem, whose column of the table starts at address `lane`.
+def _get(real_bytes: int, reals: int, index: int) -> float:
+    return _at(reals, float32)[index] if real_bytes == 4 else _at(reals, float64)[index]
 
-    The last of `calls` folds the sums into the segment's row of `totals`.
-    """
-    lanes, sums = job.lanes, np.int64(scratch.ctypes.data)
-    n_vectors, leftover = divmod(job.n_samples, lanes)
+
+@_compiled
+def _set(real_bytes: int, reals: int, index: int, value: float) -> None:
+    if real_bytes == 4:
+        _at(reals, float32)[index] = value
+    else:
+        _at(reals, float64)[index] = value
+
+
+@_compiled
+def _load_row(job: Job, problem: int, lane: int) -> None:
+    for slot in range(job.n_inputs):
+        value = _get(job.real_bytes, job.rows, problem * job.row_length + slot)
+        _set(job.real_bytes, job.table, slot * job.lanes + lane, value)
+
+
+@_compiled
+def _store_row(job: Job, problem: int, lane: int) -> None:
+    for slot in range(job.first_output, job.row_length):
+        value = _get(job.real_bytes, job.table, slot * job.lanes + lane)
+        _set(job.real_bytes, job.rows, problem * job.row_length + slot, value)
+
+
+@_compiled
+def _update(table: int, stage: Stage) -> None:
+    for _ in range(stage.times):
+        for i in range(stage.n_calls):
+            _call(_at(stage.calls, _CALL)[i].address, (table, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+
+
+@_compiled
+def _sum_segments(job: Job, stage: Stage, problem: int, lane: int, first: int, last: int) -> None:
+    """Run a pass over some segments of one problem. Its last call folds the sums into a row of `totals`."""
+    calls, lanes, vector_bytes = _at(stage.calls, _CALL), job.lanes, job.lanes * job.real_bytes
+    n_vectors, leftover = job.n_samples // lanes, job.n_samples % lanes
+    column, tile = job.table + lane * job.real_bytes, job.scratch + job.n_sums * vector_bytes
     signals, out = job.signals + problem * job.signals_stride, job.out + problem * job.out_stride
-    lengths = (job.n_samples, job.given_length)
     given = job.given + problem // job.n_sharing * job.given_stride
-    tile, tile_vectors = sums + job.n_sums * job.vector_bytes, TILE_VECTORS if len(calls) > 2 else n_vectors
+    tile_vectors = TILE_VECTORS if stage.n_calls > 2 else n_vectors
     for segment in range(first, last):
-        vector, end = segment * SEGMENT_VECTORS, min((segment + 1) * SEGMENT_VECTORS, n_vectors)
+        vector = segment * SEGMENT_VECTORS
+        end = vector + SEGMENT_VECTORS if segment < job.n_segments - 1 else n_vectors
         # Leftover samples go first, as the last full vector. The next tile clears the lanes that overlap.
         is_leftover, first_kept = leftover > 0 and end == n_vectors, lanes
         while vector < end:
             start = job.n_samples - lanes if is_leftover else vector * lanes
             count = 1 if is_leftover else min(tile_vectors, end - vector)
-            for i in range(len(calls) - 1):
-                own = sums + calls[i].first_sum * job.vector_bytes
-                arguments = (lane, signals, given, out, tile, own, *lengths, start, count, first_kept)
-                _call(calls[i].address, arguments)
+            for i in range(stage.n_calls - 1):
+                sums = job.scratch + calls[i].first_sum * vector_bytes
+                span = (job.n_samples, job.given_length, start, count, first_kept)
+                _call(calls[i].address, (column, signals, given, out, tile, sums, *span))
             vector, first_kept = (vector, lanes - leftover) if is_leftover else (vector + count, 0)
             is_leftover = False
-        row = np.int64(totals.ctypes.data) + segment * totals.strides[0]
-        _call(calls[len(calls) - 1].address, (0, 0, 0, row, 0, sums, 0, 0, 0, 0, 0))
-
-
-def _sum_all_segments(job: Job, calls: Array, lane: int, problem: int, scratch: Array, totals: Array) -> None:
-    """Interpreted, this spreads one long problem over the threads. Compiled, it stays on its own thread."""
-
-    def work(queue: Iterator[slice]) -> None:
-        own = make_scratch(job)
-        for span in queue:
-            _sum_segments(job, calls, lane, problem, own, totals, span.start, span.stop)
-
-    spread(work, len(totals))
-
-
-@overload(_sum_all_segments, jit_options={"_nrt": False})
-def _(job, calls, lane, problem, scratch, totals):  # type: ignore[no-untyped-def]
-    return lambda job, calls, lane, problem, scratch, totals: _sum_segments(
-        job, calls, lane, problem, scratch, totals, 0, len(totals)
-    )
+        totals = job.totals + 8 * segment * (job.n_sums + lanes)
+        _call(calls[stage.n_calls - 1].address, (0, 0, 0, totals, 0, job.scratch, 0, 0, 0, 0, 0))
 
 
 @_compiled
-def _store_means(totals: Array, n_samples: int, slots: Array, lane: int) -> None:
-    for segment in range(1, len(totals)):
-        for i in range(len(slots)):
-            totals[0, i] += totals[segment, i]
-    share = 1 / n_samples
-    for i in range(len(slots)):
-        slots[i, np.uint64(lane)] = totals[0, i] * share
+def _store_means(job: Job, stage: Stage, lane: int) -> None:
+    totals, share = _at(job.totals, float64), 1 / job.n_samples
+    for segment in range(1, job.n_segments):
+        for i in range(stage.n_sums):
+            totals[i] += totals[segment * (job.n_sums + job.lanes) + i]
+    for i in range(stage.n_sums):
+        _set(job.real_bytes, job.table, (stage.first_slot + i) * job.lanes + lane, totals[i] * share)
 
 
 @_compiled
-def _update(calls: Array, table: int, times: int) -> None:
-    for _ in range(times):
-        for i in range(len(calls)):
-            _call(calls[i].address, (table, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+def _run_problems(job: Job, address: int, first: int, last: int) -> None:
+    """Take a group of problems through all repeats while it is in cache, each in a lane of the table.
 
-
-@_compiled
-def run_problems(
-    rows: Array, first: int, last: int, job: Job, stages: Array, calls: Array, table: Array, scratch: Array,
-    totals: Array,
-) -> None:  # fmt: skip
-    """Take a group of problems through all repeats while it is in cache, each in a lane of `table`."""
-    address = np.int64(table.ctypes.data)
-    for start in range(first, last, job.group_size):
-        size = min(job.group_size, last - start)
-        for lane in range(size):
-            row = rows[start + lane]
-            for slot in range(np.uint64(job.n_inputs)):  # An unsigned index needs no test for being negative.
-                table[slot, np.uint64(lane)] = row[slot]
-        for _ in range(job.times):
-            n_open = 0
-            for lane in range(size):
-                n_open += not job.is_gated or table[0, lane] != 0
-            if n_open == 0:
-                break
-            for i in range(len(stages)):
-                stage = stages[i]
-                own_calls = calls[stage["first_call"] : stage["last_call"]]
-                if stage["n_sums"] == UPDATE:
-                    _update(own_calls, address, stage["times"])
-                    continue
-                slots = table[stage["first_slot"] : stage["first_slot"] + stage["n_sums"]]
-                for lane in range(size):
-                    if not job.is_gated or table[0, lane] != 0:
-                        column = address + lane * table.itemsize
-                        _sum_all_segments(job, own_calls, column, start + lane, scratch, totals)
-                        _store_means(totals, job.n_samples, slots, lane)
-        for lane in range(size):
-            row = rows[start + lane]
-            for slot in range(np.uint64(job.first_output), np.uint64(len(row))):
-                row[slot] = table[slot, np.uint64(lane)]
-
-
-@_compiled
-def run_tiles(gemms: Array, tiles: tuple[int, ...], rows: Array, sums: Array, *workspace: Any) -> None:
-    """For each tile: the first of `gemms` on it, the program on each of `rows`, and then the other `gemms`.
-
-    A row of `gemms` is the address of a BLAS routine and its 13 arguments. `sums` adds up the `rows`.
+    The steps are called through the front door, which halves the time to compile them.
     """
-    address, tile_bytes, first, last = tiles
+    while first < last:
+        size = min(job.group_size, last - first)
+        for lane in range(size):
+            _call(job.skeleton, (address, Task.LOAD_ROW.value, 0, first + lane, lane, 0, 0))
+        for _ in range(job.times):
+            is_open = 0  # A bit for each lane.
+            for lane in range(size):
+                is_open |= (not job.is_gated or _get(job.real_bytes, job.table, lane) != 0) << lane
+            if not is_open:
+                break
+            for stage in range(job.n_stages):
+                if _at(job.stages, _STAGE)[stage].n_sums == UPDATE:
+                    _call(job.skeleton, (address, Task.UPDATE.value, stage, 0, 0, 0, 0))
+                    continue
+                for lane in range(size):
+                    if is_open >> lane & 1:
+                        place = (stage, first + lane, lane, 0, job.n_segments)
+                        _call(job.skeleton, (address, Task.SUM_SEGMENTS.value, *place))
+                        _call(job.skeleton, (address, Task.STORE_MEANS.value, *place))
+        for lane in range(size):
+            _call(job.skeleton, (address, Task.STORE_ROW.value, 0, first + lane, lane, 0, 0))
+        first += size
+
+
+@_compiled
+def _run_tiles(job: Job, address: int, first: int, last: int) -> None:
+    """For each tile: the first of the gemms on it, the job on each row, and then the other gemms."""
+    tiles = _at(address + _JOB_BYTES, _TILES)[0]
     for tile in range(first, last):
-        for i in range(len(gemms)):
-            g = gemms[i]
-            operand = address + tile * tile_bytes if i == 0 else g[7]
+        for i in range(tiles.n_gemms):
+            g = _at(tiles.gemms, _GEMM)[i]
+            operand = tiles.signals + tile * tiles.tile_bytes if i == 0 else g[7]
             _call(g[0], (g[1], g[2], g[3], g[4], g[5], g[6], operand, g[8], g[9], g[10], g[11], g[12], g[13]))
             if i == 0:
-                run_problems(rows, 0, len(rows), *workspace)
-        for row in range(len(rows)):
-            for slot in range(rows.shape[1]):
-                sums[row, slot] += rows[row, slot]
+                _call(job.skeleton, (address, Task.RUN_PROBLEMS.value, 0, 0, 0, 0, job.n_problems))
+        for i in range(job.n_problems * job.row_length):
+            _at(tiles.sums, float64)[i] += _get(job.real_bytes, job.rows, i)
 
 
-@functools.cache
-def gemm_address(dtype: Any) -> int:
-    letter = {"f": "s", "d": "d", "F": "c", "D": "z"}[dtype.char]
-    return get_cython_function_address("scipy.linalg.cython_blas", f"{letter}gemm")
+def _run(address: int, task: int, stage_number: int, problem: int, lane: int, first: int, last: int) -> None:
+    job = _at(address, _JOB)[0]
+    stage = _at(job.stages, _STAGE)[stage_number]
+    if task == Task.RUN_PROBLEMS:
+        _run_problems(job, address, first, last)
+    elif task == Task.RUN_TILES:
+        _run_tiles(job, address, first, last)
+    elif task == Task.LOAD_ROW:
+        _load_row(job, problem, lane)
+    elif task == Task.UPDATE:
+        _update(job.table, stage)
+    elif task == Task.SUM_SEGMENTS:
+        _sum_segments(job, stage, problem, lane, first, last)
+    elif task == Task.STORE_MEANS:
+        _store_means(job, stage, lane)
+    else:
+        _store_row(job, problem, lane)
+
+
+def skeleton_source() -> str:
+    """The LLVM IR of `_run`, under the name "skeleton"."""
+    compiled = numba.cfunc(numba.void(*[int64] * 7), **_OPTIONS)(_run)
+    return compiled.inspect_llvm().replace(compiled.native_name, "skeleton")

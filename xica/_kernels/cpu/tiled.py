@@ -4,6 +4,8 @@ A tile goes through BLAS, the fused function of each source and BLAS again while
 small are too short for Python: its threads would spend half of their time waiting for the GIL.
 """
 
+import ctypes
+import functools
 import math
 import threading
 from collections.abc import Hashable, Iterator
@@ -11,19 +13,19 @@ from typing import cast
 
 import numpy as np
 
-from ..._core.interfaces import Array, SourceStatistic
-from ..._core.samples import own_threads
-from ..._core.threads import spread
+from ..._core.interfaces import Array, DType, SourceStatistic
+from ..._core.threads import SerialBlas, serial_blas, spread
 from ..fused import FusedKernels, results
 from ..wide import WideKernels, one_source
-from . import skeleton
 from .executable import CpuExecutable
+from .job import Task, Tiles, address_of, packed
 
 _FEWEST_TILED_ENTRIES = 2**17
 _MOST_RUNS = 32
 # Whole vectors, but no power of two: rows that far apart would collide in the cache.
 _TILES = (496, 240)
 _SMALL_PRODUCT = 10**6  # Up to this many multiplications, OpenBLAS saves itself copying the operands.
+_serial_second_blas = SerialBlas("scipy.linalg.cython_blas")
 
 
 class TiledKernels(WideKernels):
@@ -39,7 +41,7 @@ class TiledKernels(WideKernels):
             or not signals.flags.c_contiguous
         ):
             return super().by_source(statistic, signals, matrix, *values)
-        with own_threads(signals):
+        with serial_blas, _serial_second_blas:
             problems = zip(signals, matrix, *values, strict=True)
             means = np.stack([self._sum(statistic, *problem) for problem in problems]) / n_samples
         return means.astype(signals.dtype if statistic.pairs else signals.real.dtype)
@@ -81,7 +83,7 @@ class _Bench:
         self._mapped = np.empty((size, statistic.n_signals, length), tile.dtype)
         self._products = np.empty((len(statistic.pairs), size, size), tile.dtype)
         columns = tuple(value[..., None] for value in values)
-        self._executable, self._rows = fused.prepare(
+        executable, self._rows = fused.prepare(
             one_source,
             self._sources,
             columns,
@@ -89,9 +91,8 @@ class _Bench:
             feeds_back=False,
             writes_signals=True,
         )
-        self._workspace = cast(CpuExecutable, self._executable).workspace(
-            self._sources, None, self._mapped, 1
-        )
+        self._executable = cast(CpuExecutable, executable)
+        self._job, self._room = self._executable.job(self._rows, self._sources, None, self._mapped, 1)
         operands = [self._sources[:, 0], *self._mapped.swapaxes(0, 1)]
         self._gemms = [_Gemm(tile, self.matrix, operands[0], is_correlation=False)]
         for (i, j), product in zip(statistic.pairs, self._products, strict=True):
@@ -102,8 +103,9 @@ class _Bench:
         """The statistic's sums over these tiles."""
         length = self._sources.shape[-1]
         self._products[...], sums = 0, np.zeros(self._rows.shape)
-        tiles = signals.ctypes.data, length * signals.itemsize, first, last
-        skeleton.run_tiles(self._calls, tiles, self._rows, sums, *self._workspace)
+        gemms = address_of(self._calls), len(self._calls)
+        tiles = Tiles(address_of(signals), length * signals.itemsize, *gemms, address_of(sums))
+        self._executable.skeleton.run(packed(self._job, tiles), Task.RUN_TILES, span=slice(first, last))
         return np.concatenate([*self._products, length * results(self._executable, sums)[0][:, 0]], axis=-1)
 
 
@@ -120,7 +122,17 @@ class _Gemm:
         self._factors = np.array([1, is_correlation], out.dtype)
         letter, size, factor = (array.ctypes.data for array in (self._letters, self._sizes, self._factors))
         self.call = [
-            *(skeleton.gemm_address(out.dtype), letter, letter + 1, size, size + 4, size + 8, factor),
+            *(_gemm_address(out.dtype), letter, letter + 1, size, size + 4, size + 8, factor),
             *(first.ctypes.data, size + 12, second.ctypes.data, size + 16),
             *(factor + out.itemsize, out.ctypes.data, size + 20),
         ]
+
+
+@functools.cache
+def _gemm_address(dtype: DType) -> int:
+    from scipy.linalg import cython_blas
+
+    capsule = cython_blas.__pyx_capi__[{"f": "sgemm", "d": "dgemm", "F": "cgemm", "D": "zgemm"}[dtype.char]]
+    name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name(capsule))

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable
+from typing import TypedDict
 
 import numpy as np
 
 from ..._core.backends import require_cupy
 from ..._core.interfaces import Array, DType, Namespace
 from ..fused import FusedKernels
-from ..tracing import Pass, Program, Trace, schedule
+from ..tracing import Layout, Pass, Program, Trace, schedule
 from .source import OPTIONS, SEGMENT, UPDATE_THREADS, cuda_source, threads_per_block
 
 # As many sums as fit a thread's registers beside the other values, by the bytes of one.
@@ -19,22 +20,27 @@ def cuda_program(traced: Trace) -> Program:
     return schedule(traced, _MOST_SUMS[traced.layout.dtype.itemsize])
 
 
+class Plan(TypedDict):
+    source: str
+    row_length: int
+    stages: list[tuple[int, tuple[int, int] | None]]
+    """The threads of a block, and for a pass the first slot of its means and their number."""
+
+
 class CudaExecutable:
     """Launches one kernel a stage, and never waits for the device."""
 
-    def __init__(self, xp: Namespace, program: Program) -> None:
-        self.layout, self.row_length = program.layout, program.n_slots
+    def __init__(self, xp: Namespace, layout: Layout, plan: Plan) -> None:
+        self.layout, self.row_length = layout, plan["row_length"]
         self._xp = xp
-        module = xp.RawModule(code=cuda_source(program), options=OPTIONS)
+        module = xp.RawModule(code=plan["source"], options=OPTIONS)
         self._stages = [
             (
                 module.get_function(f"stage{number}"),
-                (threads_per_block(stage),),
-                slice(stage.first_slot, stage.first_slot + sum(stage.loop_sizes))
-                if isinstance(stage, Pass)
-                else None,
+                (threads,),
+                slice(means[0], sum(means)) if means else None,
             )
-            for number, stage in enumerate(program.stages)
+            for number, (threads, means) in enumerate(plan["stages"])
         ]
 
     def __call__(
@@ -77,6 +83,8 @@ class CudaExecutable:
 
 
 class CudaTarget:
+    identity: tuple[object, ...] = ("cuda",)
+
     def __init__(self, xp: Namespace) -> None:
         self.xp = xp
 
@@ -86,8 +94,19 @@ class CudaTarget:
     def empty_planes(self, shape: tuple[int, int, int], dtype: DType) -> Array:
         return self.xp.empty(shape, dtype)
 
-    def compile(self, traced: Trace, variant: int) -> CudaExecutable:
-        return CudaExecutable(self.xp, cuda_program(traced))
+    def compile(self, traced: Trace, variant: int) -> Plan:
+        program = cuda_program(traced)
+        stages = [
+            (
+                threads_per_block(stage),
+                (stage.first_slot, sum(stage.loop_sizes)) if isinstance(stage, Pass) else None,
+            )
+            for stage in program.stages
+        ]
+        return Plan(source=cuda_source(program), row_length=program.n_slots, stages=stages)
+
+    def load(self, layout: Layout, plan: Plan) -> CudaExecutable:
+        return CudaExecutable(self.xp, layout, plan)
 
 
 @functools.cache

@@ -49,6 +49,17 @@ class Layout(NamedTuple):
     is_gated: bool
     """Whether a problem with 0 in its first slot is left out of the passes."""
 
+    @classmethod
+    def from_json(cls, parts: list[Any]) -> "Layout":
+        """From nested lists, with dtypes as their names."""
+
+        def spec(shape: list[int], dtype: str, is_per_sample: bool) -> Spec:
+            return Spec(tuple(shape), np.dtype(dtype), is_per_sample)
+
+        dtype, signals, written_parts, inputs, outputs, *rest = parts
+        inputs, outputs = ([Field(spec(*own), slot) for own, slot in fields] for fields in (inputs, outputs))
+        return cls(np.dtype(dtype), signals and spec(*signals), written_parts, inputs, outputs, *rest)
+
 
 class Instruction(NamedTuple):
     """One line of code. Its result is named by its position in the list.
