@@ -71,7 +71,8 @@ def run(request, monkeypatch):
     if library == "emulated":
         emulator.require_compiler()
         monkeypatch.setattr("xica._kernels.cpu.cpu_kernels", emulator.emulated_kernels)
-        monkeypatch.setattr("xica._kernels.cpu.TiledKernels", WideKernels)
+        for name in ("TiledKernels", "PartKernels"):
+            monkeypatch.setattr(f"xica._kernels.cpu.{name}", WideKernels)
     if library == "cupy":
         return Path(request.getfixturevalue("cupy").asarray, kernels)
     return Path(off_default_device if library == "strict" else read_only, kernels)

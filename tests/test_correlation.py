@@ -104,7 +104,7 @@ def test_one_deficient_problem_leaves_the_others_alone():
 def test_chunks_and_backend_change_nothing(convert, monkeypatch):
     X, Y = tables(batch=(5,))
     expected = xica.cca(X, Y[0])
-    monkeypatch.setattr("xica._core.tables.chunk_bytes", lambda *_: 70_000)
+    monkeypatch.setattr("xica._core.chunks.chunk_bytes", lambda *_: 70_000)
     result = on_host(xica.cca(convert(X), Y[0], backend="numpy"), convert(X))
     assert_allclose(result.x_weights, expected.x_weights, atol=1e-12)
 

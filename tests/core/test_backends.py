@@ -41,7 +41,7 @@ def test_host_input_goes_to_another_device_in_chunks(monkeypatch):
 
     expected = xica.auxica(X)
     monkeypatch.setattr("xica.ica.batch.load", load)
-    monkeypatch.setattr("xica.ica.batch.chunk_bytes", lambda *_: 5 * X[0].nbytes // 2)
+    monkeypatch.setattr("xica._core.chunks.chunk_bytes", lambda *_: 5 * X[0].nbytes // 2)
     result = xica.auxica(X, init=expected)
     assert loaded == [1, 2, 2]
     assert isinstance(result.demixing, np.ndarray)

@@ -150,7 +150,7 @@ GOOD = mixture().signals
         (GOOD, {"init": np.ones((3, 3))}, "init is singular"),
         (GOOD, {"init": 1j * np.eye(3)}, "init is complex"),
         (GOOD, {"init": np.eye(3), "n_components": 2}, "Omit one"),
-        (mixture(9).signals, {"kernels": "fused", "method": "iss"}, "at most 8 sources"),
+        (mixture(17).signals, {"kernels": "fused", "method": "iss"}, "at most 16 sources"),
     ],
 )
 def test_bad_input_is_explained(X, options, message):

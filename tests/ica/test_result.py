@@ -126,7 +126,7 @@ def test_complex_data_is_centred_only_where_it_has_an_offset(run):
 def test_chunks_give_the_same_result(run, monkeypatch):
     X = mixture(n_trials=7).signals
     whole = run(X, history=True)
-    monkeypatch.setattr("xica.ica.batch.chunk_bytes", lambda *_: 5 * X[0].nbytes // 2)
+    monkeypatch.setattr("xica._core.chunks.chunk_bytes", lambda *_: 5 * X[0].nbytes // 2)
     for name, value in vars(run(X, history=True, init=None)).items():
         if not isinstance(value, str):
             np.testing.assert_allclose(value, getattr(whole, name), atol=1e-9, err_msg=name)

@@ -29,6 +29,7 @@ def programs(monkeypatch):
     monkeypatch.setattr("xica._kernels.fused.cached_by_name", lambda _, make: make())
     kernels = FusedKernels(Recorder(*cpu.vector_registers()))
     monkeypatch.setattr(cpu, "cpu_kernels", lambda: kernels)
+    monkeypatch.setattr(cpu, "PartKernels", cpu.TiledKernels)  # A GPU fuses no parts.
     return recorded
 
 

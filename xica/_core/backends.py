@@ -16,7 +16,7 @@ Backend: TypeAlias = Literal["numpy", "cupy", "auto"] | None
 BACKENDS = (None, "numpy", "cupy", "auto")
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
 _HOST_CHUNK_BYTES = 2**24
-_GPU_CHUNKS_IN_MEMORY = 16
+_GPU_CHUNKS_IN_MEMORY = 32
 
 
 class BackendError(RuntimeError):
@@ -118,6 +118,14 @@ def load(chunk: Array, backend: str | None) -> Array:
     if backend == "cupy":
         return require_cupy().asarray(chunk, order="C")
     return np.ascontiguousarray(chunk) if chunk.nbytes <= 2 * _HOST_CHUNK_BYTES else chunk
+
+
+def store(array: Array, home: Array) -> None:
+    """Copy a result from where the work ran into a contiguous array of the same shape and dtype."""
+    if is_cupy(array) and isinstance(home, np.ndarray):
+        array.get(out=home)
+    else:
+        home[...] = move_like(array, home)
 
 
 def chunk_bytes(array: Array, backend: str | None) -> int:

@@ -11,8 +11,11 @@ from collections.abc import Callable
 import numpy as np
 
 from .interfaces import Array, Namespace
+from .parts import Fusing, Part
 
 _LARGEST_BY_HALVES = 8
+_MOST_FOR_LAPACK = 16  # Matrices. It takes them one at a time.
+_LEAST_POWER = 1e-7
 _RIDGE = 1e-15  # Keeps an inverse finite when a diverging problem's rows have merged.
 
 
@@ -65,20 +68,32 @@ def tiny(xp: Namespace, array: Array) -> float:
     return float(xp.finfo(array.dtype).smallest_normal)
 
 
-def cholesky(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
+def cholesky(xp: Namespace, matrix: Array) -> tuple[Array, ...]:
     """The lower triangular L with ``L L^H = matrix``, and its inverse."""
-    if xp is np and matrix.shape[-1] > _LARGEST_BY_HALVES:
+    size = matrix.shape[-1]
+    if isinstance(xp, Fusing) and matrix.size > _MOST_FOR_LAPACK * size**2:
+        found = Part(_cholesky_by_halves)(xp, None, matrix.reshape(-1, size, size))
+        return tuple(triangle.reshape(matrix.shape) for triangle in found)
+    if isinstance(matrix, np.ndarray) and (
+        size > _LARGEST_BY_HALVES or matrix.size <= _MOST_FOR_LAPACK * size**2
+    ):
         # LAPACK is ten times faster here, but leaves a stack with a singular matrix to the recursion.
         with contextlib.suppress(np.linalg.LinAlgError):
             factor = np.linalg.cholesky(matrix)
             return factor, np.linalg.inv(factor.mT).mT  # An upper triangle needs no pivoting.
+    return _cholesky_by_halves(xp, None, matrix)
+
+
+def _cholesky_by_halves(xp: Namespace, _: None, matrix: Array) -> tuple[Array, Array]:
     half = matrix.shape[-1] // 2
     if half == 0:
         root = xp.sqrt(xp.real(matrix))
         return xp.astype(root, matrix.dtype), xp.astype(1 / root, matrix.dtype)
-    top, top_inverse = cholesky(xp, matrix[..., :half, :half])
+    top, top_inverse = _cholesky_by_halves(xp, None, matrix[..., :half, :half])
     corner = matrix[..., half:, :half] @ adjoint(xp, top_inverse)
-    bottom, bottom_inverse = cholesky(xp, matrix[..., half:, half:] - corner @ adjoint(xp, corner))
+    bottom, bottom_inverse = _cholesky_by_halves(
+        xp, None, matrix[..., half:, half:] - corner @ adjoint(xp, corner)
+    )
     return (
         _lower_triangle(xp, top, corner, bottom),
         _lower_triangle(xp, top_inverse, -(bottom_inverse @ corner @ top_inverse), bottom_inverse),
@@ -132,6 +147,8 @@ def repeat(value: Array, function: Callable[[Array], Array], times: int) -> Arra
 
 def orthogonalise(xp: Namespace, matrix: Array) -> Array:
     """``(M M^H)^(-1/2) M``, by Newton-Schulz steps, for condition numbers up to a million."""
+    if isinstance(matrix, np.ndarray) and (found := _orthogonalise_by_lapack(matrix)) is not None:
+        return found
 
     def cubic(slope: float) -> Callable[[Array], Array]:
         # Each singular value s becomes slope * s - c * s^3, with c chosen so that the peak is 1.
@@ -139,3 +156,14 @@ def orthogonalise(xp: Namespace, matrix: Array) -> Array:
 
     lifted = repeat(matrix / xp.sqrt(total_power(xp, matrix)), cubic(2.5), 14)
     return repeat(lifted, cubic(1.5), 10)
+
+
+def _orthogonalise_by_lapack(matrix: Array) -> Array | None:
+    """Several times faster, but it squares the condition number, and declines where that would show."""
+    wide = to_double(np, matrix)
+    with contextlib.suppress(np.linalg.LinAlgError):
+        powers, axes = np.linalg.eigh(wide @ adjoint(np, wide))
+        if np.all(powers[..., 0] > _LEAST_POWER * powers[..., -1]):
+            found = axes / np.sqrt(powers[..., None, :]) @ (adjoint(np, axes) @ wide)
+            return found.astype(matrix.dtype, copy=False)
+    return None

@@ -127,10 +127,10 @@ def covariance(xp: Namespace, signals: Array) -> Array:
 def weighted_covariances(xp: Namespace, signals: Array, weights: Array) -> Array:
     """``E[weight_k y y^H]`` for each row k of `weights`, as (..., k, channels, channels)."""
     *batch, n_channels, n_samples = signals.shape
-    if n_channels > _FEW_CHANNELS:
+    if n_channels > _FEW_CHANNELS and n_samples > 1:
         rows = (weights[..., k : k + 1, :] for k in range(weights.shape[-2]))
         return xp.stack([correlation(xp, row * signals, signals) for row in rows], axis=-3)
-    # With few channels it pays to form each outer product once, for all weights.
+    # With few channels, or the one sample of a trace, it pays to form each outer product once.
     outer = signals[..., :, None, :] * adjoint(xp, signals).mT[..., None, :, :]
     sums = xp.matmul(weights, xp.reshape(outer, (*batch, n_channels**2, n_samples)).mT)
     return xp.reshape(sums / n_samples, (*batch, -1, n_channels, n_channels))

@@ -6,11 +6,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .backends import chunk_bytes, load, move_like, namespace, stage, to_numpy, working_on
+from .backends import load, move_like, namespace, stage, to_numpy, working_on
+from .chunks import map_chunks
 from .inputs import as_floating, format_index
 from .interfaces import Array, DType
 from .linalg import is_complex
-from .stacks import join, spans
+from .stacks import join
 
 Fields: TypeAlias = dict[str, Array]
 
@@ -89,13 +90,15 @@ def solve_in_chunks(
 
     All arrays have the leading axes `batch`. A problem takes `problem_entries` numbers of memory.
     """
-    n_problems, parts = math.prod(batch), []
-    stacks = [stage(array, backend) for array in arrays]
+    n_problems, stacks = math.prod(batch), [stage(array, backend) for array in arrays]
+
+    def solve_chunk(problems: slice) -> Fields:
+        fields = solve(*(load(stack[problems, ...], backend) for stack in stacks))
+        return {name: move_like(array, stacks[0]) for name, array in fields.items()}
+
     with working_on(stacks[0]):
         stacks = [namespace(a).reshape(a, (n_problems, *a.shape[len(batch) :])) for a in stacks]
-        for problems in spans(n_problems, chunk_bytes(stacks[0], backend) // (8 * problem_entries)):
-            fields = solve(*(load(stack[problems, ...], backend) for stack in stacks))
-            parts.append({name: move_like(array, stacks[0]) for name, array in fields.items()})
+        parts = map_chunks(solve_chunk, stacks[0], 8 * problem_entries, backend)
         xp = namespace(stacks[0])
         joined = {name: join([part[name] for part in parts]) for name in parts[0]}
         return {n: move_like(xp.reshape(a, (*batch, *a.shape[1:])), arrays[0]) for n, a in joined.items()}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .backends import namespace
 from .interfaces import Array, DType, Kernels, Namespace
 from .linalg import adjoint, cholesky, diagonal, identity, power, tiny, to_double, total_power, with_bits
+from .parts import Part
 from .samples import average, covariance, sample_mean
 from .stacks import indices, merge, take
 
@@ -89,13 +90,18 @@ def _whiten_plain(xp: Namespace, signals: Array, origin: Array, threshold: float
 
 def _moments(xp: Namespace, signals: Array, origin: Array, threshold: float) -> tuple[Array, Array]:
     """The mean to remove, and the second moments about it."""
-    # Measured from one of its own samples, a constant channel has a variance of exactly zero.
-    mean = origin + average(signals, lambda x, o: sample_mean(xp, x - o), origin)
-    centred = average(signals, lambda x, m: covariance(xp, x - m), mean)
+    mean, centred = _mean_and_covariance(xp, signals, origin)
     raw = centred + mean @ adjoint(xp, mean)
     ridge = (_COVARIANCE_FLOOR * diagonal(xp, raw) + tiny(xp, raw)) * identity(xp, raw)
     is_offset = total_power(xp, cholesky(xp, centred + ridge)[1] @ mean) > threshold
     return xp.where(is_offset, mean, 0), xp.where(is_offset, centred, raw)
+
+
+@Part
+def _mean_and_covariance(xp: Namespace, signals: Array, origin: Array) -> tuple[Array, Array]:
+    # Measured from one of its own samples, a constant channel has a variance of exactly zero.
+    mean = origin + average(signals, lambda x, o: sample_mean(xp, x - o), origin)
+    return mean, average(signals, lambda x, m: covariance(xp, x - m), mean)
 
 
 def _noise(xp: Namespace, variance: Array, mean: Array, dtype: DType) -> Array:

@@ -15,6 +15,7 @@ __all__ = ["KERNELS", "MAX_FUSED_CHANNELS", "ReferenceKernels", "resolve_kernels
 
 KERNELS = ("auto", "fused", "reference")
 MAX_FUSED_CHANNELS = 8
+MAX_CHANNELS_IN_PARTS = 16
 # Plain NumPy solves anything smaller in about the time that loading the compiler takes.
 _FEWEST_FUSED_ENTRIES = 100_000
 
@@ -29,17 +30,18 @@ def select_kernels(choice: str, signals: Array) -> Kernels:
         return cuda_kernels() if is_narrow else WideKernels(signals, cuda_kernels())
     if choice != "reference" and isinstance(signals, np.ndarray) and is_worthwhile:
         with compiling:  # A child forked while the compiler loads could never finish loading it.
-            from .cpu import TiledKernels, cpu_kernels
+            from .cpu import PartKernels, TiledKernels, cpu_kernels
 
             fused = cpu_kernels()
-        return fused if is_narrow else TiledKernels(signals, fused)
+        wide = PartKernels if signals.shape[-2] <= MAX_CHANNELS_IN_PARTS else TiledKernels
+        return fused if is_narrow else wide(signals, fused)
     return ReferenceKernels(signals)
 
 
 def resolve_kernels(choice: str, signals: Array, n_swept: int, user_functions: list[Formula]) -> str:
     """Check a choice against a job. "auto" steps aside for a function that cannot be traced.
 
-    `n_swept` is the number of sources in any formula that has to be fused whole.
+    `n_swept` is the number of sources in any formula that has a sweep.
     """
     check_choice("kernels", choice, KERNELS)
     obstacle = None
@@ -50,8 +52,8 @@ def resolve_kernels(choice: str, signals: Array, n_swept: int, user_functions: l
             obstacle = f"a function of yours cannot be traced: {error}"
     if choice != "fused":
         return "reference" if obstacle else choice
-    if n_swept > MAX_FUSED_CHANNELS:
-        obstacle = f"with this method they take at most {MAX_FUSED_CHANNELS} sources, not {n_swept}"
+    if n_swept > (most := MAX_FUSED_CHANNELS if is_cupy(signals) else MAX_CHANNELS_IN_PARTS):
+        obstacle = f"with this method they take at most {most} sources, not {n_swept}"
     if not (isinstance(signals, np.ndarray) or is_cupy(signals)):
         obstacle = "they take NumPy and CuPy arrays, so other arrays need a `backend`"
     if obstacle:

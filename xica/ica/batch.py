@@ -1,17 +1,18 @@
 """A whole input, a chunk at a time: bounded memory, one copy to the device and one back."""
 
-from collections.abc import Iterator
+import functools
 
 import numpy as np
 
-from .._core.backends import chunk_bytes, load, move_like, namespace, to_numpy, working_on
+from .._core.backends import load, move_like, namespace, store, to_numpy, working_on
+from .._core.chunks import map_chunks
 from .._core.inputs import explain_overflow
 from .._core.interfaces import Array
-from .._core.linalg import to_double
+from .._core.linalg import is_complex, to_double, with_bits
 from .._core.stacks import equally_long, join, spans
 from .._core.whitening import NotFiniteError
 from .result import ICAResult
-from .solver import Solution, Solver
+from .solver import Solver
 from .start import Start
 
 _OUTLIER_RATIO = 30  # High enough that the peaks of the paper's heavy-tailed source stay below it.
@@ -28,7 +29,8 @@ def solve_batch(
     with working_on(X):
         sources = xp.empty((stack.shape[0], solver.n_sources, X.shape[-1]), dtype=X.dtype, device=X.device)
         try:
-            arrays = _collect(_solve_chunks(solver, stack, start, backend, sources), stack)
+            work = functools.partial(_solve_chunk, solver, stack, start, backend, sources)
+            arrays = _joined(map_chunks(work, stack, _problem_bytes(stack), backend))
         except NotFiniteError:
             explain_overflow(X)
         arrays["outlier"] = _outliers(sources, arrays.pop("has_one_peak"))
@@ -40,21 +42,28 @@ def solve_batch(
     )
 
 
-def _solve_chunks(
-    solver: Solver, stack: Array, start: Start | None, backend: str | None, sources: Array
-) -> Iterator[tuple[slice, Solution]]:
-    n_problems, n_channels, n_samples = stack.shape
-    # Short problems need more room for their matrices than for their samples.
-    problem_bytes = n_channels * (n_samples * _entry_bytes(stack) + _MATRIX_BYTES * n_channels)
-    for problems in spans(n_problems, chunk_bytes(stack, backend) // problem_bytes):
-        chunk, home = load(stack[problems, ...], backend), sources[problems, ...]
-        xp = namespace(chunk)
-        out = home if xp is namespace(home) else xp.empty(home.shape, dtype=chunk.dtype, device=chunk.device)
-        solution = solver.solve(chunk, None if start is None else _start_for(chunk, start, problems), out)
-        if out is not home:
-            home[...] = move_like(out, home)
-            solution = Solution(*(move_like(array, home) for array in solution))
-        yield problems, solution
+def _problem_bytes(stack: Array) -> int:
+    """Short problems need more room for their matrices than for their samples."""
+    xp, (_, n_channels, n_samples) = namespace(stack), stack.shape
+    entry_bytes = xp.finfo(stack.dtype).bits // (4 if is_complex(xp, stack) else 8)
+    return n_channels * (n_samples * entry_bytes + _MATRIX_BYTES * n_channels)
+
+
+def _solve_chunk(
+    solver: Solver, stack: Array, start: Start | None, backend: str | None, sources: Array, problems: slice
+) -> dict[str, Array]:
+    """Fill in these problems' sources, and give their other fields."""
+    chunk, home = load(stack[problems, ...], backend), sources[problems, ...]
+    xp = namespace(chunk)
+    out = home if xp is namespace(home) else xp.empty(home.shape, dtype=chunk.dtype, device=chunk.device)
+    solution = solver.solve(chunk, None if start is None else _start_for(chunk, start, problems), out)
+    bits = xp.finfo(chunk.dtype).bits
+    fields = {name: with_bits(xp, array, bits) for name, array in solution._asdict().items()}
+    fields["_minimiser"] = solution.scale[..., None] * solution.demixing
+    if out is home:
+        return fields
+    store(out, home)
+    return {name: move_like(array, home) for name, array in fields.items()}
 
 
 def _start_for(chunk: Array, start: Start, problems: slice) -> Start:
@@ -64,26 +73,10 @@ def _start_for(chunk: Array, start: Start, problems: slice) -> Start:
     return Start(to_double(xp, demixing), is_subgaussian)
 
 
-def _entry_bytes(array: Array) -> int:
-    xp = namespace(array)
-    return xp.finfo(array.dtype).bits // (4 if xp.isdtype(array.dtype, "complex floating") else 8)
-
-
-def _collect(solutions: Iterator[tuple[slice, Solution]], stack: Array) -> dict[str, Array]:
-    """The fields of a result, in the input's precision."""
-    xp = namespace(stack)
-    dtypes = dict.fromkeys(("demixing", "mixing", "mean"), stack.dtype)
-    dtypes |= dict.fromkeys(("scale", "objective"), xp.real(stack[:0, ...]).dtype)
-    arrays, histories = {}, []
-    for problems, solution in solutions:
-        fields = solution._asdict() | {"_minimiser": solution.scale[..., None] * solution.demixing}
-        histories.append(xp.astype(fields.pop("history"), dtypes["objective"]))
-        for name, part in fields.items():
-            dtype = dtypes.get(name, part.dtype)
-            if name not in arrays:
-                arrays[name] = xp.empty((stack.shape[0], *part.shape[1:]), dtype=dtype, device=stack.device)
-            arrays[name][problems, ...] = xp.astype(part, dtype, copy=False)
-    return arrays | {"history": join(equally_long(histories))}
+def _joined(chunks: list[dict[str, Array]]) -> dict[str, Array]:
+    histories = equally_long([chunk.pop("history") for chunk in chunks])
+    arrays = {name: join([chunk.pop(name) for chunk in chunks]) for name in list(chunks[0])}
+    return arrays | {"history": join(histories)}
 
 
 def _outliers(sources: Array, has_one_peak: Array) -> Array:

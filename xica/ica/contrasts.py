@@ -50,7 +50,7 @@ class Contrast:
     def functions(self) -> list[AmplitudeFunction]:
         return [self.value, self.weight, *filter(None, [self.curvature])]
 
-    def _weigh(self, xp: Namespace, y: Array, _: slice) -> Array:
+    def _weigh(self, xp: Namespace, y: Array) -> Array:
         return self.weight(xp, amplitude(xp, y))
 
     def evaluate(self, xp: Namespace, r: Array) -> tuple[Array, Array, Array]:

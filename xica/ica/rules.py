@@ -9,15 +9,19 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
-from .._core.interfaces import Array, Formula, Namespace
+from .._core.interfaces import Array, Formula, Namespace, PerSample
 from .._core.linalg import adjoint, cholesky, diagonal, diagonalising_rotation, identity, total_power
+from .._core.parts import Part
 from .._core.samples import average, correlation, weighted_covariances
 from .._core.stacks import spans
 
 Weigh: TypeAlias = Callable[..., Array]
-"""A source model: ``weigh(xp, y, sources, *values)`` weighs each sample. y holds the slice `sources`."""
+"""A source model: ``weigh(xp, y, *values)`` weighs each sample of some sources.
 
-_SOURCES_PER_PASS = 8  # All K matrices at once would be K^3 numbers.
+The first axis of each of a problem's `values` is the sources. It is cut to those that y holds.
+"""
+
+_SOURCES_PER_PASS = 16  # All K matrices at once would be K^3 numbers.
 
 
 def auxica1(xp: Namespace, Z: Array, W: Array, weigh: Weigh, *values: Array) -> tuple[Array, Array]:
@@ -49,11 +53,19 @@ def auxica2(xp: Namespace, Z: Array, W: Array, weigh: Weigh, *values: Array) -> 
         return auxica1(xp, Z, W, weigh, *values)
     rows = [W[..., k : k + 1, :] for k in range(n_sources)]
     for m, n in itertools.combinations(range(n_sources), 2):
-        pair, both = xp.concat([rows[m], rows[n]], axis=-2), slice(0, 2)
-        U = _covariances(xp, Z, pair, both, slice(m, n + 1, n - m), weigh, values)
-        rows[m], rows[n] = (h @ pair for h in _solve_pair(xp, U[..., 0, :, :], U[..., 1, :, :]))
-    gradient = _gradient_rows(xp, both, U) if n_sources == 2 else relative_gradient(xp, Z, W, weigh, *values)
+        pair, own = xp.concat([rows[m], rows[n]], axis=-2), _of_sources(values, slice(m, n + 1, n - m), W)
+        rows[m], rows[n], gradient = _improved_pair(xp, Z, pair, *own, weigh=weigh)
+    if n_sources > 2:
+        (gradient,) = relative_gradient(xp, Z, W, *values, weigh=weigh)
     return xp.concat(rows, axis=-2), gradient
+
+
+@Part
+def _improved_pair(xp: Namespace, Z: Array, pair: Array, *values: Array, weigh: Weigh) -> tuple[Array, ...]:
+    """Two new rows, and the gradient within the old pair."""
+    (U,) = _covariances(xp, Z, pair, *values, rows=(0, 2), weigh=weigh)
+    first, second = _solve_pair(xp, U[..., 0, :, :], U[..., 1, :, :])
+    return first @ pair, second @ pair, _gradient_rows(xp, slice(0, 2), U)
 
 
 def _solve_pair(xp: Namespace, V_m: Array, V_n: Array) -> tuple[Array, Array]:
@@ -70,11 +82,12 @@ def _solve_pair(xp: Namespace, V_m: Array, V_n: Array) -> tuple[Array, Array]:
 def iss(xp: Namespace, Z: Array, W: Array, weigh: Weigh, *values: Array) -> tuple[Array, Array]:
     """Iterative source steering (Scheibler and Ono 2020): each source in turn is taken out of all rows."""
     blocks = list(_all_covariances(xp, Z, W, weigh, values))
+    stacked = [xp.reshape(U, (*W.shape[:-2], -1, W.shape[-1])) for _, U in blocks]
     eye = identity(xp, W)
     update = xp.zeros_like(W) + eye
     for k in range(W.shape[-2]):
         row = update[..., k : k + 1, :]
-        pulled = xp.concat([(U @ adjoint(xp, row)[..., None, :, :])[..., 0] for _, U in blocks], axis=-2)
+        pulled = xp.reshape(xp.concat([rows @ adjoint(xp, row) for rows in stacked], axis=-2), W.shape)
         overlap = xp.sum(update * pulled, axis=-1, keepdims=True)
         energy = xp.real(pulled @ row.mT)
         steering = xp.where(xp.real(eye[:, k : k + 1]) > 0, 1 - 1 / xp.sqrt(energy), overlap / energy)
@@ -90,14 +103,15 @@ def rule_for(method: str, n_sources: int) -> Formula:
     return RULES[method] if method != "auto" else auxica2 if n_sources == 2 else auxica1
 
 
-def relative_gradient(xp: Namespace, Z: Array, W: Array, weigh: Weigh, *values: Array) -> Array:
+@Part
+def relative_gradient(xp: Namespace, Z: Array, W: Array, *values: Array, weigh: Weigh) -> tuple[Array]:
     """``E[phi(r) y y^H] - I``."""
 
     def statistic(z: Array, W: Array, *values: Array) -> Array:
         y = W @ z
-        return correlation(xp, weigh(xp, y, slice(0, W.shape[-2]), *values) * y, y)
+        return correlation(xp, weigh(xp, y, *values) * y, y)
 
-    return average(Z, statistic, W, *values) - identity(xp, W)
+    return (average(Z, statistic, W, *values) - identity(xp, W),)
 
 
 def _all_covariances(
@@ -105,19 +119,26 @@ def _all_covariances(
 ) -> Iterator[tuple[slice, Array]]:
     """U_k, for a few sources at a time."""
     for sources in spans(W.shape[-2], _SOURCES_PER_PASS):
-        yield sources, _covariances(xp, Z, W, sources, sources, weigh, values)
+        own, rows = _of_sources(values, sources, W), (sources.start, sources.stop)
+        yield sources, _covariances(xp, Z, W, *own, rows=rows, weigh=weigh)[0]
 
 
+@Part
 def _covariances(
-    xp: Namespace, Z: Array, W: Array, rows: slice, sources: slice, weigh: Weigh, values: tuple[Array, ...]
-) -> Array:
-    """U_k for some `rows` of W, which the model knows as `sources`."""
+    xp: Namespace, Z: Array, W: Array, *values: Array, rows: tuple[int, int], weigh: Weigh
+) -> tuple[Array]:
+    """U_k for a span of the rows of W."""
 
     def statistic(z: Array, W: Array, *values: Array) -> Array:
         y = W @ z
-        return weighted_covariances(xp, y, weigh(xp, y[..., rows, :], sources, *values))
+        return weighted_covariances(xp, y, weigh(xp, y[..., slice(*rows), :], *values))
 
-    return definite(xp, average(Z, statistic, W, *values))
+    return (definite(xp, average(Z, statistic, W, *values)),)
+
+
+def _of_sources(values: tuple[Array, ...], sources: slice, W: Array) -> list[Array]:
+    key = (*[slice(None)] * (W.ndim - 2), sources, ...)
+    return [PerSample(value.array[key]) if isinstance(value, PerSample) else value[key] for value in values]
 
 
 def definite(xp: Namespace, U: Array) -> Array:

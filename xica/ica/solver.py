@@ -90,9 +90,8 @@ class Solver:
         outer = select_kernels(self.kernels, X)
         room = xp.reshape(xp.reshape(room, (-1,))[: math.prod(shape)], shape)
         data, inner = WhiteData(outer, whitener, X, whitening.mean, room), select_kernels(self.kernels, room)
-        self.has_run_fused |= inner.name == "fused" or (
-            inner.name == "wide" and self.strategy.method == "auto"
-        )
+        if inner.name != "reference" and (inner.name != "wide" or self.strategy.method == "auto"):
+            self.has_run_fused = True
 
         history = History(inner, self.strategy.contrast) if self.history else None
         W = self._first_estimate(outer, room, start, colourer)

@@ -69,7 +69,7 @@ class Strategy:
             is_subgaussian, doubt = known_subgaussian, CLEAR_EVIDENCE
         if self.method == "auto" and kernels.name != "fused":
             search = begin_search(state, is_subgaussian, doubt)
-            if kernels.name == "wide" and xp.finfo(W.dtype).bits == 64:
+            if kernels.name != "reference" and xp.finfo(W.dtype).bits == 64:
                 search = self._search_roughly(kernels, data, search, history)
             return self._search(kernels, data.signals, search, None, history)
 

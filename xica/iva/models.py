@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from .._core.backends import namespace
 from .._core.interfaces import Array, Formula, Kernels, Namespace, PerSample
 from .._core.linalg import power, row_power
+from .._core.parts import Part
 from .._core.samples import average, sample_mean
 from ..ica.contrasts import Contrast
 from .spectra import flat, given_weights, grouped, sweep
@@ -75,6 +76,7 @@ class Spherical:
         return kernels.run(_weight_and_cost, flat(frames), _along_samples(now.W), contrast=self.contrast)
 
 
+@Part
 def _weight_and_cost(xp: Namespace, frames: Array, W: Array, *, contrast: Contrast) -> tuple[Array, Array]:
     mean_power = average(frames, lambda z, W: sample_mean(xp, _power_in_each_bin(xp, z, W)), W)
     r = xp.sqrt(mean_power[..., 0] + _FAINTEST_FRAME)
@@ -133,26 +135,33 @@ def _improved_factor(
     return own * xp.sqrt(means[..., 0] / means[..., 1]) + _FAINTEST_FRAME
 
 
+@Part
 def _next_activations(
     xp: Namespace, frames: Array, activations: Array, W: Array, bases: Array
 ) -> tuple[Array]:
     return (_improved_factor(xp, frames, activations, bases, W, _power_in_each_bin),)
 
 
-def _low_rank_weights(xp: Namespace, y: Array, sources: slice, bases: Array, activations: Array) -> Array:
-    return _precision(xp, bases[..., sources, :], activations[..., sources, :, :])
+@Part
+def _next_bases(xp: Namespace, bins: Array, bases: Array, W: Array, activations: Array) -> tuple[Array]:
+    return (_improved_factor(xp, bins, bases, activations, W, lambda xp, z, W: power(xp, W @ z)),)
+
+
+def _low_rank_weights(xp: Namespace, y: Array, bases: Array, activations: Array) -> Array:
+    return _precision(xp, bases, activations)
 
 
 def _next_rows_and_bases(
     xp: Namespace, bins: Array, W: Array, bases: Array, activations: Array, *, rule: Formula
 ) -> tuple[Array, Array, Array]:
-    bases = _improved_factor(xp, bins, bases, activations, W, lambda xp, z, W: power(xp, W @ z))
+    (bases,) = _next_bases(xp, bins, bases, W, activations)
     W, steepness = sweep(xp, bins, W, bases, activations, rule=rule, weigh=_low_rank_weights)
     # A bin's rows and bases can trade scale freely. Unit power keeps both in range.
     variance = row_power(xp, W)
     return W / xp.sqrt(variance), bases / variance, steepness
 
 
+@Part
 def _gaussian_cost(xp: Namespace, frames: Array, activations: Array, W: Array, bases: Array) -> tuple[Array]:
     def statistic(z: Array, activations: Array, W: Array, bases: Array) -> Array:
         precision = _precision(xp, activations, bases)

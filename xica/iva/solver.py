@@ -53,7 +53,8 @@ class Solver:
             frames = by_frame(grouped(Z, count))
 
             kernels = select_kernels(self.kernels, Z)
-            self.has_run_fused |= kernels.name == "fused"
+            if kernels.name in ("fused", "parts"):
+                self.has_run_fused = True
             W = xp.astype(self._first_rows(outer, start.W[:, :, :size, :], colourer), X.dtype)
             factors = (factor[:, :, :size, :] for factor in start[1:])
             end = self._minimise(kernels, grouped(Z, count), frames, Estimate(W, *factors))

@@ -79,8 +79,8 @@ def sweep(
     return xp.where(is_finite, proposal, W), steepness / W.shape[-1] ** 2
 
 
-def given_weights(xp: Namespace, y: Array, sources: slice, weights: Array) -> Array:
-    return weights[..., sources, :]
+def given_weights(xp: Namespace, y: Array, weights: Array) -> Array:
+    return weights
 
 
 def demixed(xp: Namespace, _: None, W: Array, whitener: Array, colourer: Array) -> Demixed:

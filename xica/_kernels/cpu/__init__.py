@@ -8,12 +8,13 @@ from ..._core.interfaces import Array, DType, Namespace
 from ..fused import FusedKernels
 from ..tracing import Layout, Trace, schedule
 from .executable import CpuExecutable
+from .in_parts import PartKernels
 from .job import LINE_BYTES, aligned_empty
 from .native import machine, vector_registers
 from .plan import Plan, compile_program
 from .tiled import TiledKernels
 
-__all__ = ["CpuTarget", "TiledKernels", "cpu_kernels"]
+__all__ = ["CpuTarget", "PartKernels", "TiledKernels", "cpu_kernels"]
 
 
 class CpuTarget:

@@ -12,6 +12,7 @@ from .pieces import cut
 from .source import Printer
 
 _LONG_UPDATE = 4000  # Lines. Optimising a longer one takes more time than it saves, unless it repeats.
+_LONGEST_FOLD = 64  # Sums. LLVM allocates registers in quadratic time.
 
 
 class StagePlan(TypedDict):
@@ -49,7 +50,7 @@ class _Writer:
         """The IR to compile at each of LLVM's optimisation levels."""
         self.n_slots = program.n_slots
         self._program, self._printer = program, Printer(program.layout, lanes, TILE_VECTORS)
-        self._names = (f"f{number}" for number in itertools.count())
+        self._names: dict[tuple[str, int], str] = {}
 
     def update(self, stage: Update) -> StagePlan:
         pieces, n_slots = cut(stage.code, self._program.n_slots)
@@ -66,7 +67,7 @@ class _Writer:
         loops = [(stage.shared, 0), *zip(stage.loops, offsets, strict=True)]
         calls = [(self._define(self._printer.loop(code)), offset) for code, offset in loops if code]
         return StagePlan(
-            calls=[*calls, (self._define(self._printer.fold(n_sums)), 0)],
+            calls=[*calls, (self._fold(n_sums), 0)],
             times=1,
             first_slot=stage.first_slot,
             n_sums=n_sums,
@@ -74,7 +75,15 @@ class _Writer:
             n_lines=sum(len(code) for code, _ in loops),
         )
 
+    def _fold(self, n_sums: int) -> str:
+        sizes = [min(_LONGEST_FOLD, n_sums - first) for first in range(0, n_sums, _LONGEST_FOLD)]
+        names = {size: self._define(self._printer.fold(size)) for size in dict.fromkeys(sizes)}
+        if len(sizes) == 1:
+            return names[n_sums]
+        return self._define(self._printer.in_blocks([names[size] for size in sizes], _LONGEST_FOLD))
+
     def _define(self, function: str, effort: int = 2) -> str:
-        name = next(self._names)
-        self.sources[effort] += f"define void @{name}{function}"
-        return name
+        if (function, effort) not in self._names:
+            self._names[function, effort] = name = f"f{len(self._names)}"
+            self.sources[effort] += f"define void @{name}{function}"
+        return self._names[function, effort]

@@ -111,6 +111,10 @@ _FOLD_PAIR = """{r}.even = shufflevector {vector} {0}, {vector} {1}, {even}
 _FOLD_STORE = """{r}.double = {to_double} {vector} {r} to <{lanes} x double>
 {r}.to = getelementptr <{lanes} x double>, ptr %out, i64 {place}
 store <{lanes} x double> {r}.double, ptr {r}.to, align 8"""
+_FOLD_CALL = """{r}.out = getelementptr double, ptr %out, i64 {place}
+{r}.sums = getelementptr {vector}, ptr %sums, i64 {place}
+call void @{name}(ptr null, ptr null, ptr null, ptr {r}.out, ptr null, ptr {r}.sums,
+    i64 0, i64 0, i64 0, i64 0, i64 0)"""
 
 
 def _picks(lanes: Iterable[int]) -> str:
@@ -179,6 +183,15 @@ class Printer:
             **self._words,
         )
         return _FUNCTION.format(body=body)
+
+    def in_blocks(self, folds: list[str], block: int) -> str:
+        """A function that calls these folds, each on the next `block` sums."""
+        return _FUNCTION.format(
+            body="\n".join(
+                _FOLD_CALL.format(r=f"%v{i}", name=name, place=i * block, **self._words)
+                for i, name in enumerate(folds)
+            )
+        )
 
     def fold(self, n_sums: int) -> str:
         """A function that adds up the lanes of each sum, and writes the totals to `out` in double."""

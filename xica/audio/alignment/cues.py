@@ -7,6 +7,7 @@ import numpy as np
 from ..._core.backends import move_like, namespace
 from ..._core.interfaces import Array, Kernels, Namespace
 from ..._core.linalg import power, tiny
+from ..._core.parts import Part
 from ..._core.samples import average, sample_mean
 
 _DIRECTION_WEIGHT = 0.2
@@ -43,6 +44,7 @@ def _powers_and_total(xp: Namespace, z: Array, W: Array) -> tuple[Array, Array]:
     return powers, xp.sum(powers, axis=-2, keepdims=True) + _FAINTEST
 
 
+@Part
 def _share_statistics(xp: Namespace, Z: Array, W: Array) -> tuple[Array, Array, Array]:
     """The mean and the standard deviation of each source's share of the power, and the bin's mean power."""
 
