@@ -6,12 +6,20 @@ from unittest import mock
 import numpy as np
 
 
-def ssspy(X, n_iter):
-    from ssspy.bss.fdica import AuxLaplaceFDICA
+def ssspy(X, n_iter, name="AuxLaplaceFDICA", **options):
+    from ssspy.bss import fdica
 
     spectrogram = np.ascontiguousarray(X.transpose(1, 0, 2))
-    options = {"permutation_alignment": False, "scale_restoration": False, "record_loss": False}
-    return lambda: AuxLaplaceFDICA(spatial_algorithm="IP", **options)(spectrogram, n_iter=n_iter)
+    options |= {"permutation_alignment": False, "scale_restoration": False, "record_loss": False}
+    return lambda: getattr(fdica, name)(**options)(spectrogram, n_iter=n_iter)
+
+
+def ssspy_ip2(X, n_iter):
+    return ssspy(X, n_iter, "AuxLaplaceFDICA", spatial_algorithm="IP2")
+
+
+def ssspy_gradient(X, n_iter):
+    return ssspy(X, n_iter, "NaturalGradLaplaceFDICA")
 
 
 def pyroomacoustics(X, n_iter):

@@ -1,5 +1,7 @@
 """One row of the matrix: a call on an input, beside its peers and the least work that it needs."""
 
+import functools
+import importlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -36,3 +38,15 @@ class Cell(NamedTuple):
     build: Callable[[], Case]
     """Makes the data, which is not timed."""
     times_first_call: bool = False
+
+
+def imported(path):
+    """Importing is part of a first call, so it happens inside the call."""
+    module, name = path.rsplit(".", 1)
+    return getattr(importlib.import_module(module), name)
+
+
+def lazily(prepare, *arguments, **options):
+    """The call that `prepare` gives, made ready when it is first needed."""
+    ready = functools.cache(lambda: prepare(*arguments, **options))
+    return lambda: ready()()
