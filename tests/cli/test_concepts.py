@@ -44,7 +44,7 @@ def test_learn_reports_and_overwrites_nothing(collection, tmp_path, capsys):
     assert "private".encode("utf-32-le") not in model
     with pytest.raises(SystemExit, match=r"exists.*--force"):
         main(command)
-    with pytest.raises(SystemExit, match="part of the input"):
+    with pytest.raises(SystemExit, match="is an input"):
         main([*command, "--force", "-o", str(collection / "0.jpg")])
 
 

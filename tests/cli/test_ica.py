@@ -57,6 +57,20 @@ def test_batch_with_a_dead_channel_is_reported(capsys):
     )
 
 
+def test_a_skipped_column_stays_out_and_new_folders_are_made():
+    table = np.column_stack([*TRIAL.signals, np.arange(TRIAL.signals.shape[1]) % 256])
+    np.savetxt("x.csv", table, delimiter=",", header="Fz,Cz,Pz,Counter", comments="")
+    main(["ica", "x.csv", "--skip", "counter", "-o", "new/folder"])
+    assert xica.load("new/folder/result.npz").mixing.shape == (3, 3)
+
+
+@pytest.mark.parametrize(("arguments", "command"), [([], "separate"), (["concepts"], "recall")])
+def test_without_a_command_they_are_listed(arguments, command, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments)
+    assert f"    {command} " in capsys.readouterr().err
+
+
 def test_nothing_is_overwritten_unasked():
     np.save("sources.npy", TRIAL.signals)
     main(["ica", "sources.npy", "-n", "2"])
@@ -65,7 +79,7 @@ def test_nothing_is_overwritten_unasked():
     assert len(np.load("sources_ica/sources.npy")) == 2
     main(["ica", "sources.npy", "--force"])
     assert len(np.load("sources_ica/sources.npy")) == 3
-    with pytest.raises(SystemExit, match="is the input"):
+    with pytest.raises(SystemExit, match="is an input"):
         main(["ica", "sources.npy", "-o", ".", "--force"])
 
 

@@ -50,6 +50,14 @@ def test_loud_talkers_are_turned_down_alike(talk, tmp_path, capsys):
     assert "none clips" in capsys.readouterr().out
 
 
+def test_a_file_that_was_cut_short_is_reported(talk, tmp_path, capsys):
+    whole = (tmp_path / "talk.wav").read_bytes()
+    (tmp_path / "talk.wav").write_bytes(whole[: -8 * RATE])
+    main(["separate", "talk.wav"])
+    assert capsys.readouterr().err.startswith("Warning: talk.wav was cut short")
+    assert outputs(tmp_path / "talk_separated").shape == (2, talk.audio.shape[1] - RATE)
+
+
 def test_overwrites_only_when_told(talk, tmp_path):
     (tmp_path / "talk_1.wav").write_text("mine")
     with pytest.raises(SystemExit, match=r"talk_1\.wav exists.*--force"):

@@ -104,5 +104,5 @@ def test_other_types_are_refused(utterances):
 def test_unreadable_file_is_named(tmp_path, content):
     if content is not None:
         (tmp_path / "bad.wav").write_bytes(content)
-    with pytest.raises(ValueError, match=r"Cannot read .*bad\.wav as audio"):
+    with pytest.raises((OSError, ValueError), match=r"bad\.wav (as audio|is not a file)"):
         speech_features([tmp_path / "bad.wav"])

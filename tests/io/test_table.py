@@ -43,6 +43,27 @@ def test_encodings(tmp_path, encoding):
     assert left_out == ("durée",)
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        (CLEAN.replace("\n", ",0\n").replace("Cz,0", "Cz,Marker"), "marker"),
+        (CLEAN.replace("Cz", "Cz,Marker").replace("-4", "-4,7"), "Marker"),
+        (CLEAN.replace("time", "Marker").replace("\n1,", "\n,").replace("\n2,", "\nblink,"), "Marker"),
+        (CLEAN.replace("time,Fz,Cz\n0", "9"), "column 1"),
+    ],
+)
+def test_skipped_column_may_hold_anything(tmp_path, text, name):
+    np.testing.assert_array_equal(read(tmp_path, text, skipped=[name])[0], CHANNELS)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"), [(["Oz"], "'oz'. They are 'time', 'Fz', 'Cz'"), (["time", "Fz", "Cz"], "leaves no")]
+)
+def test_wrong_skips_are_named(tmp_path, names, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, CLEAN, skipped=names)
+
+
 def test_channels_in_rows(tmp_path):
     np.testing.assert_array_equal(read(tmp_path, "Fz,1.5,-0.25,3,-1\nCz,-2,1200.5,-4,0.5\n")[0], CHANNELS)
 
@@ -58,6 +79,7 @@ def test_channels_in_rows(tmp_path):
         ("4,2,(3)\n5,4,(1)\n2,6,7\n", r"column 3 has a number on line 3, but '\(3\)' on line 1"),
         (CLEAN + CLEAN, "line 6 has 'time'"),
         ("time,Fz\n", "no table of numbers"),
+        ("0,1,2\n", "no table of numbers"),
         ("5;1,234\n-3;12\n2;7\n", "'1,234' on line 1 may have decimals or thousands"),
         ("5;1.234\n-3;12\n2;7\n", "'1.234' on line 1 may have decimals or thousands"),
     ],

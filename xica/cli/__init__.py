@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from .. import BackendError, __version__
 from ._warnings import warnings_last
 
-_SIGNALLED = 128
+_MISUSED, _SIGNALLED = 2, 128
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="xica", description="Blind source separation.")
+    parser = argparse.ArgumentParser(prog="xica", description="Blind source separation and mixture learning.")
     parser.add_argument("--version", action="version", version=f"xica {__version__}")
     _add_commands(parser, sys.modules[__name__])
     options = parser.parse_args(arguments)
@@ -35,7 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _add_commands(parser: argparse.ArgumentParser, package: types.ModuleType) -> None:
     """Each public module is a command, with `add_arguments` and `run`. Packages hold sub-commands."""
     names = [module.name for module in pkgutil.iter_modules(package.__path__) if module.name[0] != "_"]
-    commands = parser.add_subparsers(required=not hasattr(package, "run"), metavar="COMMAND")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    if not hasattr(package, "run"):
+        parser.set_defaults(run=lambda _: parser.exit(_MISUSED, parser.format_help()))
     for name in names:
         command = importlib.import_module(f".{name}", package.__name__)
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 def warnings_last() -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        yield
-    for text in dict.fromkeys(str(warning.message) for warning in caught):
-        print(f"Warning: {text}", file=sys.stderr)
+        try:
+            yield
+        finally:  # A warning may be what explains an error.
+            for text in dict.fromkeys(str(warning.message) for warning in caught):
+                print(f"Warning: {text}", file=sys.stderr)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .._core.files import check_writable, writing
+from .._core.files import writing
 from ..ica import ICAResult, auxica
 from ..ica.api import METHODS
 from ..ica.contrasts import CONTRASTS
-from ..io.recording import Recording, read_recording, write_sources
+from ..io.signals import SignalFile, read_signals, write_sources
+from ._options import add_backend, check_outputs
 
 _AUXICA_OPTIONS = ("n_components", "method", "contrast", "max_iter", "tol", "backend")
 
@@ -23,30 +24,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,"
     )
+    parser.add_argument(
+        "--skip", action="append", default=[], metavar="COLUMN", help="a column to ignore; may be repeated"
+    )
     parser.add_argument("-n", "--n-components", type=int, help="how many sources (default: the data's rank)")
     parser.add_argument("--method", choices=METHODS, default="auto")
     parser.add_argument("--contrast", choices=CONTRASTS, default="auto")
     parser.add_argument("--max-iter", type=int, default=1000)
     parser.add_argument("--tol", type=float, help="the bound on the relative gradient")
-    parser.add_argument("--backend", choices=("numpy", "cupy", "auto"), default="numpy")
+    add_backend(parser, "numpy")
 
 
 def run(options: argparse.Namespace) -> None:
-    recording = read_recording(options.file, options.decimal)
+    recording = read_signals(options.file, options.decimal, options.skip)
     if recording.signals.shape[-2] < 2:
         raise ValueError(f"{options.file} has fewer than two channels, so there is nothing to separate.")
     if options.plot and recording.signals.ndim > 2:
         raise ValueError(f"--plot draws one problem, and {options.file} holds a batch.")
     folder = options.output or Path(f"{options.file.stem}_ica")
     writers = {folder / name: write for name, write in _writers(recording, options.plot)}
-    for path in writers if folder.exists() else [folder]:
-        check_writable(path, options.force)
-        if path.exists() and path.samefile(options.file):
-            raise ValueError(f"{path} is the input. Choose another folder with -o.")
+    check_outputs(list(writers), [options.file], options.force)
 
     chosen = {name: getattr(options, name) for name in _AUXICA_OPTIONS}
     result = auxica(recording.signals, history=options.plot, **chosen)
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for path, write in writers.items():
         with writing(path) as draft:
             write(draft, result)
@@ -56,7 +57,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _writers(
-    recording: Recording, with_plots: bool
+    recording: SignalFile, with_plots: bool
 ) -> Iterator[tuple[str, Callable[[Path, ICAResult], object]]]:
     yield "result.npz", lambda path, result: result.save(path)
     yield f"sources{recording.suffix}", lambda path, result: write_sources(path, result.sources, recording)
@@ -73,7 +74,7 @@ def _writers(
         yield "convergence.png", lambda path, result: plot.convergence(result).savefig(path)
 
 
-def _report(recording: Recording, result: ICAResult) -> Iterator[tuple[str, str]]:
+def _report(recording: SignalFile, result: ICAResult) -> Iterator[tuple[str, str]]:
     *batch, n_channels, n_samples = recording.signals.shape
     yield (
         "Input",

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from .._core.backends import resolve_backend, to_numpy
-from .._core.files import check_writable, writing
+from .._core.files import writing
 from .._core.interfaces import Array
 from ..audio.filters import METHODS
 from ..audio.job import Job, Reference, prepare
 from ..audio.overview import overview
 from ..audio.recording import check_counts
 from ..io.audio import AudioFiles, write_unclipped
+from ._options import add_backend, check_outputs
 
 _FEWEST_COMPILED_ENTRIES = 2**21
 
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--method", choices=METHODS, default="auto")
     parser.add_argument("--window-ms", type=float, help="the window (default: by the length, up to 640)")
-    parser.add_argument("--backend", choices=("numpy", "cupy", "auto"), default="numpy")
+    add_backend(parser, "numpy")
 
 
 def microphone(text: str) -> Reference:
@@ -74,12 +75,12 @@ def run(options: argparse.Namespace) -> None:
     folder = options.output or Path(f"{stem}_separated")
     paths = [folder / f"{stem}_{number}.wav" for number in range(options.n_sources or files.shape[0])]
     figures = [folder / f"{stem}.png"] * options.plot
-    _check_paths([*paths, *figures], options)
+    check_outputs([*paths, *figures], options.files, options.force)
 
     # A short clip is done before the compiler would have loaded.
     is_short = backend == "numpy" and files.shape[1] * files.shape[0] ** 2 < _FEWEST_COMPILED_ENTRIES
-    bar = tqdm(total=2 * files.shape[1], bar_format="{l_bar}{bar}| {elapsed}<{remaining}", leave=False)
-    with bar:
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+    with tqdm(total=2 * files.shape[1], bar_format=layout, leave=False, disable=None) as bar:
         chosen = (options.n_sources, options.method, options.reference, options.window_ms)
         job = prepare(_Watched(files, bar), *chosen, backend, "reference" if is_short else "auto")
         paths = paths[: job.designer.n_sources]
@@ -88,18 +89,6 @@ def run(options: argparse.Namespace) -> None:
     print(f"Wrote {', '.join(path.name for path in [*paths, *figures])} in {folder}")
     if gain < 1:
         print(f"All are {-20 * math.log10(gain):.1f} dB quieter than in the recording, so that none clips.")
-
-
-def _check_paths(paths: list[Path], options: argparse.Namespace) -> None:
-    """Fail before the work. The folder is only made after it has begun well."""
-    folder = paths[0].parent.absolute()
-    missing = [path for path in (folder, *folder.parents) if not path.exists()]
-    if not (existing := missing[-1].parent if missing else folder).is_dir():
-        raise NotADirectoryError(f"{existing} is a file. Name a folder with -o.")
-    for path in missing[-1:] or paths:
-        check_writable(path, options.force)
-        if path.exists() and any(map(path.samefile, options.files)):
-            raise ValueError(f"{path} is an input. Choose another folder with -o.")
 
 
 def _write(job: Job, files: AudioFiles, paths: list[Path], figures: list[Path]) -> float:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._core.files import writing
+from ._options import add_backend
 
 _OVERRIDES = ("out", "n_trials", "backend", "memory")
 _MOST_PRINTED_ROWS = 200
@@ -15,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("spec", type=Path, metavar="SPEC.toml", help="its keys are those of xica.run_trials")
     parser.add_argument("-o", "--out", type=Path, help="the folder of the run (default: SPEC_trials)")
     parser.add_argument("--trials", type=float, dest="n_trials", metavar="N", help="for each condition")
-    parser.add_argument("--backend", choices=("numpy", "cupy", "auto"))
+    add_backend(parser, None, "the file's, or auto")
     parser.add_argument("--memory", metavar="SIZE", help="the budget that sizes a chunk, such as 500MB")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
 

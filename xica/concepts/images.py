@@ -9,7 +9,7 @@ import numpy as np
 from .._core.backends import Backend, is_cupy, load, namespace, resolve_backend, stage, to_numpy, working_on
 from .._core.interfaces import Array
 from .._core.stacks import join, spans
-from ..io.media import read_image
+from ..io.image import read_image
 from .appearance import appearance, resized
 from .hlac import STRIDES, chroma_features
 from .items import Items, collect, is_path, is_pillow, rows_of

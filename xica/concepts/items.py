@@ -13,7 +13,7 @@ from .._core.backends import move_like, namespace
 from .._core.interfaces import Array
 from .._core.stacks import join
 from .._core.threads import serial_blas, spread
-from ..io.media import from_pillow
+from ..io.image import from_pillow
 
 _BLOCKS_FOR_THREADS = 8
 

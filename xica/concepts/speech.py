@@ -20,7 +20,7 @@ from .._core.checks import check_choice, check_count
 from .._core.inputs import as_floating
 from .._core.interfaces import Array
 from .._core.stacks import pad
-from ..io.media import read_word
+from ..io.audio import read_audio
 from .cepstrum import WINDOW_SECONDS, frame_sizes, word_cepstra
 from .items import Items, collect, is_path, rows_of
 
@@ -69,8 +69,8 @@ def read_speech(items: Items, sample_rate: int | None) -> Speech:
 def _read(items: Items, number: int, sample_rate: Any) -> tuple[Array, int]:
     item, label = items.distinct[number], items.label(number)
     if is_path(item):
-        wave, rate = read_word(item, MAX_SECONDS)
-        check_count(f"The sample rate of {label}", rate, *_RATES)
+        channels, rate = read_audio(item, MAX_SECONDS)
+        wave, rate = channels.mean(axis=0), check_count(f"The sample rate of {label}", rate, *_RATES)
     else:
         is_whole = isinstance(sample_rate, float) and sample_rate.is_integer()
         rate = check_count("sample_rate", int(sample_rate) if is_whole else sample_rate, *_RATES)

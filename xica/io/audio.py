@@ -1,8 +1,10 @@
-"""Audio files of any length, read and written a block at a time."""
+"""Audio files, read and written whole or a block at a time."""
 
 import contextlib
 import itertools
 import os
+import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,10 @@ from .._core.interfaces import Array
 _HIGHEST_PEAK = 0.99
 _MOST_WAV_BYTES = 2**32 - 2**16
 _BLOCK = 2**18
+# libsndfile reads a file that was cut short as far as it goes, and says so only in its log.
+_WRONG_SIZE = re.compile(r"(?:RIFF|Riff size|FORM|Data Size) *: (\d+) \(should be (\d+)\)", re.IGNORECASE)
+_MISCOUNTED_BYTES = 64  # Some programs count the header in.
+_UNKNOWN_SIZES = (2**31, 2**32)  # A program that writes to a pipe puts about one of these.
 
 
 @contextlib.contextmanager
@@ -26,11 +32,35 @@ def _reading(path: Path) -> Iterator[Any]:
         with soundfile.SoundFile(path) as file:
             yield file
     except (soundfile.SoundFileError, TypeError) as error:  # A .raw file raises the second.
-        raise ValueError(f"Cannot read {path}. It is damaged, or is not audio: {error}") from error
+        raise ValueError(
+            f"Cannot read {path} as audio: {str(getattr(error, 'error_string', error)).rstrip('.')}. "
+            "It is damaged, or is not WAV, FLAC, Ogg, MP3, AIFF or another format of libsndfile."
+        ) from error
+
+
+def _warn_if_cut(file: Any) -> None:
+    if not (sizes := _WRONG_SIZE.search(file.extra_info)):
+        return
+    promised, found = map(int, sizes.groups())
+    if promised - found > _MISCOUNTED_BYTES and all(abs(promised - size) > 2**16 for size in _UNKNOWN_SIZES):
+        warnings.warn(
+            f"{file.name} was cut short: its header promises {promised:,} bytes, and it has {found:,}. "
+            f"Only the {file.frames / file.samplerate:.2f} s that are there are used.",
+            stacklevel=2,
+        )
+
+
+def read_audio(path: str | os.PathLike[str], most_seconds: float | None = None) -> tuple[Array, int]:
+    """(channels, samples), and the sample rate. Reading stops just after `most_seconds`."""
+    with _reading(Path(path)) as file:
+        _warn_if_cut(file)
+        length = -1 if most_seconds is None else int(most_seconds * file.samplerate) + 1
+        return file.read(length, "float32", always_2d=True).T, file.samplerate
 
 
 def _header(path: Path) -> tuple[int, int, int]:
     with _reading(path) as file:
+        _warn_if_cut(file)
         return file.samplerate, file.frames, file.channels
 
 
@@ -65,6 +95,11 @@ class AudioFiles:
                     f"The files have unequal {what}: {self._paths[0]} has {values[0]} {unit} and {path} has "
                     f"{value}. They must be microphones of one synchronous recording."
                 )
+
+
+def write_audio(path: Path, audio: Array, sample_rate: int) -> None:
+    """Write (channels, samples) as a floating-point WAV file, turned down if it would clip."""
+    write_unclipped([path], [audio[None]], sample_rate, audio.shape)
 
 
 def write_unclipped(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from .table import DELIMITERS, Row, read_text, split_rows
+from .text import DELIMITERS, Row, read_text, split_rows
 
 MAX_BYTES = 2**27
 _IMAGE = re.compile(r"\.(png|jpe?g|jfif|jp2|gif|bmp|tiff?|webp|avif|heic|p[bgnp]m|tga)$", re.IGNORECASE)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..io.text import read_text
 from .api import with_defaults
 from .checks import check_keys
 
@@ -15,13 +16,10 @@ _MOST_BYTES = 2**20
 
 def read_options(path: Path) -> dict[str, Any]:
     """Paths in the file are relative to its folder."""
-    import charset_normalizer
-
     if path.stat().st_size > _MOST_BYTES:
         raise ValueError(f"{path} is over 1 MB, so it is not a specification.")
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     try:
-        options = tomllib.loads(str(text or ""))
+        options = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
     if not options:

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from ..._core.checks import check_count
-from ..._core.files import check_writable
 from ...concepts.api import METHODS, learn_concepts
 from ...io.pairs import read_pairs
+from .._options import add_backend, check_outputs
 
 _MOST_NAMES = 12
 
@@ -17,17 +17,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace the model if it exists")
     parser.add_argument("-n", "--n-attributes", type=int, help="how many attributes (default: find out)")
     parser.add_argument("--method", choices=METHODS, default="auto")
-    parser.add_argument("--backend", choices=("numpy", "cupy", "auto"), default="numpy")
+    add_backend(parser, "numpy")
 
 
 def run(options: argparse.Namespace) -> None:
     if options.n_attributes is not None:
         check_count("--n-attributes", options.n_attributes, 1)
     path = options.output or Path(f"{options.pairs.stem}_concepts.npz")
-    check_writable(path, options.force)
     images, recordings = read_pairs(options.pairs)
-    if path.exists() and any(map(path.samefile, {options.pairs, *images, *recordings})):
-        raise ValueError(f"{path} is part of the input. Choose another name with -o.")
+    check_outputs([path], {options.pairs, *images, *recordings}, options.force)
 
     model = learn_concepts(
         images,
@@ -36,6 +34,7 @@ def run(options: argparse.Namespace) -> None:
         method=options.method,
         backend=options.backend,
     )
+    path.parent.mkdir(parents=True, exist_ok=True)
     model.save(path, overwrite=options.force)
     print(f"{len(images)} pairs of {len(set(images))} images and {len(set(recordings))} recordings")
     for number, words in enumerate(model.vocabulary):

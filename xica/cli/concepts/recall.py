@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
-from ..._core.files import check_writable, writing
+from ..._core.files import writing
 from ...concepts import load_concepts
-from ...io.media import write_word
+from ...io.audio import write_audio
+from .._options import add_backend, check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,23 +19,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder for the recordings, as IMAGE-1.wav and so on (default: none)",
     )
     parser.add_argument("--force", action="store_true", help="replace the recordings of an earlier run")
-    parser.add_argument("--backend", choices=("numpy", "cupy", "auto"), default="numpy")
+    add_backend(parser, "numpy")
 
 
 def run(options: argparse.Namespace) -> None:
     model, folder = load_concepts(options.model), options.output
     paths = _paths(folder, options.images, model.n_attributes) if folder else []
-    for path in paths if not folder or folder.exists() else [folder]:
-        check_writable(path, options.force)
+    if folder:
+        check_outputs(paths, [options.model, *options.images], options.force)
 
     answers = model.recall(options.images, backend=options.backend)
     for image, indices in zip(options.images, answers, strict=True):
         print(f"{image}: {', '.join(model.recordings[index].name for index in indices)}")
     if folder:
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         for path, index in zip(paths, answers.flat, strict=True):
+            samples, sample_rate, _ = model.recordings[index]
             with writing(path) as draft:
-                write_word(draft, *model.recordings[index][:2])
+                write_audio(draft, samples[None], sample_rate)
         print(f"The recordings are in {folder}")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .._figure import add_figure_arguments, figure_path, save_figure
+from .._options import add_backend
 
 _DEFAULTS: dict[str, Any] = {"trials": 100, "seed": 0, "backend": "auto"}
 _TABLED_SWEEPS = (5, 10, 50)
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_figure_arguments(parser, "figure1")
     parser.add_argument("--trials", type=float, help="trials for each condition (default: 100)")
     parser.add_argument("--seed", type=int, help="seed of the trials (default: 0)")
-    parser.add_argument("--backend", choices=("numpy", "cupy", "auto"), help="(default: auto)")
+    add_backend(parser, None, "auto")
     parser.add_argument("--folder", type=Path, help="keep the scores here, to resume or extend the run")
 
 

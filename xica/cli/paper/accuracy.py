@@ -21,7 +21,7 @@ def run(options: argparse.Namespace) -> None:
 
     n_trials, first = check_count("--trials", options.trials, 1), check_count("--seed", options.seed, 0)
     path = figure_path(options, "accuracy")
-    seeds = trange(first, first + n_trials, unit="trial", leave=False)
+    seeds = trange(first, first + n_trials, unit="trial", leave=False, disable=None)
     scores = [score for seed in seeds for score in score_methods(spoken_digits(seed=seed))]
     print(f"Per cent of unseen images answered right, mean of {n_trials}\n")
     print(f"{'Method':20}{'DataSet':>8}", *(f"{name:>10}" for name in COLUMNS))

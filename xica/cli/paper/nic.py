@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> None:
         check_count("--seed", options.seed, 0),
     )
     path = figure_path(options, "nic")
-    curves = list(tqdm(experiment, total=len(BIAS_POPULATIONS), unit="population", leave=False))
+    curves = list(tqdm(experiment, total=len(BIAS_POPULATIONS), unit="population", leave=False, disable=None))
     print(*map(_table, curves), sep="\n")
     save_figure(nic_figure(curves), path)
 

@@ -1,7 +1,6 @@
-"""An image or a spoken word from a file, and a word to a file."""
+"""An image from a file or from Pillow, as an array."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,21 +32,3 @@ def from_pillow(image: Any) -> Array:
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BILINEAR)
     return np.asarray(image)
-
-
-def read_word(path: str | os.PathLike[str], most_seconds: float) -> tuple[Array, int]:
-    """The mean of the channels, and the sample rate. Reading stops just after `most_seconds`."""
-    import soundfile
-
-    try:
-        with Path(path).open("rb") as raw, soundfile.SoundFile(raw) as file:
-            samples = file.read(int(most_seconds * file.samplerate) + 1, "float32", always_2d=True)
-            return samples.mean(axis=1), file.samplerate
-    except (OSError, TypeError, soundfile.LibsndfileError) as error:
-        raise ValueError(f"Cannot read {path} as audio: {getattr(error, 'error_string', error)}") from error
-
-
-def write_word(path: Path, samples: Array, sample_rate: int) -> None:
-    import soundfile
-
-    soundfile.write(path, samples / max(abs(samples).max(), 1), sample_rate, "FLOAT")
