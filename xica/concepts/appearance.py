@@ -4,6 +4,7 @@ The slides' features multiply colour, size and shape together, and no linear map
 """
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -27,10 +28,14 @@ GROUPS = {
     "texture": 24,
 }
 """The number of features in each. All are scaled so that a distance of 1 is a large difference."""
+_ENDS = [0, *itertools.accumulate(GROUPS.values())]
+COLUMNS = dict(zip(GROUPS, itertools.starmap(slice, itertools.pairwise(_ENDS)), strict=True))
+ASPECT = _ENDS[-1]
+"""The column of log(width / height), since size and position are relative to the frame. A file may lack it."""
 
 
 def appearance(images: Array) -> Array:
-    """From (n, height, width, 3) to the `GROUPS` side by side, whatever the resolution.
+    """From (n, height, width, 3) to the `GROUPS` side by side and the `ASPECT`, whatever the resolution.
 
     The object is all that differs from the colour of the border.
     """
@@ -59,7 +64,8 @@ def appearance(images: Array) -> Array:
         "symmetry": _symmetry(xp, silhouette) / (4 * _CROP),
         "texture": _texture(xp, contrast),
     }
-    return xp.astype(xp.concat([xp.reshape(groups[name], (n, -1)) for name in GROUPS], axis=1), xp.float64)
+    columns = [*(groups[name] for name in GROUPS), xp.full_like(area, math.log(width / height))]
+    return xp.astype(xp.concat([xp.reshape(column, (n, -1)) for column in columns], axis=1), xp.float64)
 
 
 def resized(images: Array, height: int, width: int) -> Array:

@@ -1,6 +1,5 @@
 """Features in which a word can be a linear function of an image: likeness to a few landmark images."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from .._core.backends import move_like, namespace
 from .._core.interfaces import Array
 from .._core.linalg import identity, tiny
-from .appearance import GROUPS
+from .appearance import COLUMNS, GROUPS
 from .readout import squared_distances
 
 RIDGE = 20
@@ -17,7 +16,6 @@ _N_LANDMARKS = 128
 _WIDTH = 3  # Times a group's variance.
 _NARROWEST = 0.03**2  # Or a group that never changes would magnify its rounding errors.
 _FAINTEST_AXIS = 1e-2
-_COLUMNS = [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(GROUPS.values())])]
 
 
 def likeness(looks: Array, landmarks: Array) -> list[Array]:
@@ -28,7 +26,7 @@ def likeness(looks: Array, landmarks: Array) -> list[Array]:
             squared_distances(looks[:, own], landmarks[:, own])
             / -(_WIDTH * xp.sum(xp.var(landmarks[:, own], axis=0)) + _NARROWEST)
         )
-        for own in _COLUMNS
+        for own in COLUMNS.values()
     ]
 
 

@@ -11,6 +11,7 @@ from .._core.interfaces import Array
 from .._core.stacks import join, spans
 from ..io.image import read_image
 from .appearance import appearance, resized
+from .framing import without_padding
 from .hlac import STRIDES, chroma_features
 from .items import Items, collect, is_path, is_pillow, rows_of
 
@@ -55,8 +56,10 @@ def first_size(items: Items) -> tuple[int, int]:
     return height, width
 
 
-def describe_appearance(items: Items, backend: str | None) -> Array:
-    return _describe(items, appearance, _APPEARANCE_PIXELS, backend)
+def describe_appearance(items: Items, backend: str | None, aspects: Array | None = None) -> Array:
+    """Padding is cut off images that have none of the `aspects`."""
+    features = appearance if aspects is None else without_padding(appearance, aspects)
+    return _describe(items, features, _APPEARANCE_PIXELS, backend)
 
 
 def describe_chroma(items: Items, size: tuple[int, int], backend: str | None) -> Array:
@@ -68,7 +71,7 @@ def describe_chroma(items: Items, size: tuple[int, int], backend: str | None) ->
             rgb = namespace(rgb).permute_dims(resized(rgb, *size), (0, 2, 3, 1))
         return chroma_features(rgb)
 
-    return _describe(items, at_size, _CHROMA_PIXELS, backend)
+    return _describe(items, without_padding(at_size, np.log([size[1] / size[0]])), _CHROMA_PIXELS, backend)
 
 
 def check_coloured(items: Items, chroma: Array) -> None:

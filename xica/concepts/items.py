@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import array_api_compat
@@ -12,7 +12,7 @@ import numpy as np
 from .._core.backends import move_like, namespace
 from .._core.interfaces import Array
 from .._core.stacks import join
-from .._core.threads import serial_blas, spread
+from .._core.threads import serial_blas, spread_each
 from ..io.image import from_pillow
 
 _BLOCKS_FOR_THREADS = 8
@@ -87,11 +87,10 @@ def rows_of(describe: Callable[[slice], Array], blocks: list[slice], is_numpy: b
     """The results for all blocks, one below the other. NumPy works on all cores."""
     parts: list[Array] = [None] * len(blocks)
 
-    def work(queue: Iterator[slice]) -> None:
-        for span in queue:
-            parts[span] = [describe(block) for block in blocks[span]]
+    def describe_one(number: int) -> None:
+        parts[number] = describe(blocks[number])
 
     is_threaded = is_numpy and len(blocks) >= _BLOCKS_FOR_THREADS
     with serial_blas if is_threaded else contextlib.nullcontext():
-        spread(work, len(blocks), is_threaded)
+        spread_each(describe_one, len(blocks), is_threaded)
     return join([move_like(part, parts[0]) for part in parts])

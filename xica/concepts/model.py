@@ -9,8 +9,11 @@ import numpy as np
 from .._core.archive import read_archive, write_archive
 from .._core.backends import Backend, move_like, namespace, resolve_backend, to_numpy, working_on
 from .._core.interfaces import Array
+from .appearance import ASPECT
 from .basis import likeness
+from .framing import other_readings
 from .images import check_coloured, collect_images, describe_appearance, describe_chroma
+from .items import Items
 from .readout import Readout
 
 FORMAT = ("ConceptModel", 1)
@@ -62,21 +65,34 @@ class ConceptModel:
     def recall(self, images: Any, *, backend: Backend = None) -> Array:
         """A word for each attribute of each image, as (images, K) indices into the training utterances.
 
-        `images` and `backend` are as in `xica.learn_concepts`. The size need not be that of training.
+        `images` and `backend` are as in `xica.learn_concepts`. The size need not be that of training, and
+        visible padding is cut off. An image of another aspect ratio is an error if its words hang on that.
         """
         items, resolved = collect_images(images), resolve_backend(backend)
-        if self.method == "paper":
-            height, width = to_numpy(self._view).tolist()
-            check_coloured(items, features := describe_chroma(items, (height, width), resolved))
-        else:
-            features = describe_appearance(items, resolved)
-        with working_on(features):
-            if self.method != "paper":
-                features = namespace(features).concat(
-                    likeness(features, move_like(self._view, features)), axis=1
-                )
-            readout = Readout(*(move_like(array, features) for array in self._readout))
-            return items.like(readout.answer(features))
+        recall = self._recall_by_chroma if self.method == "paper" else self._recall_by_appearance
+        return items.like(recall(items, resolved))
+
+    def _recall_by_chroma(self, items: Items, backend: str | None) -> Array:
+        height, width = to_numpy(self._view).tolist()
+        check_coloured(items, chroma := describe_chroma(items, (height, width), backend))
+        with working_on(chroma):
+            return self._words(chroma)
+
+    def _recall_by_appearance(self, items: Items, backend: str | None) -> Array:
+        aspects = to_numpy(self._view[:, ASPECT]) if self._view.shape[1] > ASPECT else None
+        looks = describe_appearance(items, backend, aspects)
+        with working_on(looks):
+            xp, landmarks = namespace(looks), move_like(self._view, looks)
+            words, *others = (
+                self._words(xp.concat(likeness(reading, landmarks), axis=1))
+                for reading in [looks, *([] if aspects is None else other_readings(looks, aspects))]
+            )
+            for other in others:
+                _check_agreement(items, to_numpy(xp.all(other == words, axis=1)), aspects)
+        return words
+
+    def _words(self, features: Array) -> Array:
+        return Readout(*(move_like(array, features) for array in self._readout)).answer(features)
 
     def answer(self, image: Any) -> list[Recording]:
         """The stored recordings of one image's words."""
@@ -99,6 +115,16 @@ class ConceptModel:
         return (
             f"ConceptModel(n_attributes={self.n_attributes}, recordings={len(self.recordings)}, "
             f"pairs={self.attributes.shape[0]}, method={self.method!r})"
+        )
+
+
+def _check_agreement(items: Items, agrees: Array, aspects: Array) -> None:
+    if not agrees.all():
+        usual = np.exp(np.sort(aspects)[len(aspects) // 2])
+        raise ValueError(
+            f"{items.label(items.order[agrees.argmin()])} has another aspect ratio than the training images, "
+            f"and its words depend on whether it shows more than they do or less. Crop or pad it to their "
+            f"framing, {usual:.2f} times as wide as high."
         )
 
 

@@ -1,0 +1,74 @@
+"""Images whose frame has another shape than in training. An aspect is log(width / height)."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from .._core.backends import move_like, namespace, to_numpy
+from .._core.interfaces import Array
+from .appearance import ASPECT, COLUMNS
+
+_SAME_ASPECT = 0.05
+_SEAM = 2  # Pixels: resizing and compression blur the edge of the padding.
+_CLEAR_STEP, _FAINTEST_STEP = 4, 0.5  # Times the padding's own unevenness; in levels of 255.
+
+
+def without_padding(features: Callable[[Array], Array], aspects: Array) -> Callable[[Array], Array]:
+    """`features`, but of the picture alone where it was visibly padded from one of the `aspects`."""
+
+    def of_pictures(images: Array) -> Array:
+        xp, (_, height, width, _) = namespace(images), images.shape
+        [surplus] = _surplus(np.log([width / height]), aspects)
+        axis, length = (2, width) if surplus > 0 else (1, height)
+        margin = round(length * -math.expm1(-abs(surplus)) / 2)
+        if margin <= _SEAM or length - 2 * margin <= 4 * _SEAM:
+            return features(images)
+        lines = xp.moveaxis(images, axis, 1)
+        is_padded = _is_padding(lines, margin) & _is_padding(xp.flip(lines, axis=1), margin)
+        # The outermost lines may hold some padding, so their neighbours stand in for them.
+        kept = np.arange(margin, length - margin).clip(margin + 1, length - margin - 2)
+        pictures = xp.take(images, move_like(kept, images), axis=axis)
+        return xp.where(is_padded[:, None], features(pictures), features(images))
+
+    return of_pictures
+
+
+def _is_padding(lines: Array, margin: int) -> Array:
+    """Whether the first lines repeat, and then stop doing so over most of their length."""
+    xp = namespace(lines)
+    first, last, inside = (
+        xp.astype(lines[:, n, ...], xp.float32) for n in (0, margin - _SEAM, margin + _SEAM)
+    )
+    within, across = (
+        xp.sort(xp.max(xp.abs(line - last), axis=-1), axis=-1)[:, line.shape[1] // 2]
+        for line in (first, inside)
+    )
+    return across > _CLEAR_STEP * within + _FAINTEST_STEP
+
+
+def other_readings(looks: Array, aspects: Array) -> list[Array]:
+    """The looks in a frame as in training, if this one is that frame extended, and if it is a part of it.
+
+    On a plain background nothing tells the two apart. A frame on its side counts as the same frame.
+    """
+    surplus = _surplus(to_numpy(looks[:, ASPECT]), np.concat([aspects, -aspects]))[:, None]
+    if not surplus.any():
+        return []
+    growth, is_longer = abs(surplus), np.hstack([surplus < 0, surplus > 0])
+    return [_rescaled(looks, growth * is_longer), _rescaled(looks, -growth * ~is_longer)]
+
+
+def _rescaled(looks: Array, growth: Array) -> Array:
+    """`growth` is (images, 2): the log of how many frames the height and the width span."""
+    scale, shift = np.ones(looks.shape), np.zeros(looks.shape)
+    shift[:, COLUMNS["size"]] = growth.mean(axis=1, keepdims=True)
+    scale[:, COLUMNS["position"]], shift[:, COLUMNS["position"]] = np.exp(growth), -np.expm1(growth) / 2
+    return looks * move_like(scale, looks) + move_like(shift, looks)
+
+
+def _surplus(aspects: Array, known: Array) -> Array:
+    """How much wider each is than the nearest known one, or 0 if it is about the same."""
+    gaps = aspects[:, None] - np.unique(known)
+    nearest = np.take_along_axis(gaps, abs(gaps).argmin(axis=1, keepdims=True), axis=1)[:, 0]
+    return np.where(abs(nearest) > _SAME_ASPECT, nearest, 0)
