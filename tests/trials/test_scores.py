@@ -127,6 +127,12 @@ def test_trials_of_lower_rank_are_scored_apart():
     assert kinds == {(3, False), (2, False), (2, True), (0, True)}
 
 
+def test_trials_whose_rows_have_merged_keep_a_score():
+    method = {"method": "natural_gradient", "step_size": 3.0, "max_iter": 20, "tol": 0}
+    table = xica.run_trials(method, "heavy_tailed", 6, 100, n_trials=1000, progress=False)
+    assert (table["snr"] < 0).all()
+
+
 def test_diverging_trials_are_counted_and_keep_a_score():
     method = {"method": "natural_gradient", "step_size": [0.1, 5], "contrast": "logcosh", "max_iter": 60}
     summary = xica.trials.summarise(run(methods=method, sources="stationary", n_sources=2, n_trials=100))

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 from .._core.backends import namespace
 from .._core.interfaces import Array, Kernels, Namespace
-from .._core.linalg import adjoint, cholesky, diagonal, identity, power, row_power, to_double
+from .._core.linalg import adjoint, diagonal, invert_unit_rows, power, row_power, to_double
 from .._core.stacks import pad
 from .._core.whitening import Whitening
 from ..metrics.assignment import best_mean
 from ..metrics.separation import snr_from_moments
 from .generation import Batch
 
-_RIDGE = 1e-13  # Keeps the inverse finite when a diverging trial's rows have merged.
+# Short rows give the inverse's ridge more weight. A diverged trial's merged rows need that, or score NaN.
+_ROW_LENGTH = 0.1
 
 
 class Truth(NamedTuple):
@@ -51,8 +52,8 @@ def _pairwise_snr(
     xp: Namespace, _: None, W: Array, wanted: Array, overlap: Array, whiteness: Array, first_channel: Array
 ) -> tuple[Array]:
     W = xp.astype(W, whiteness.dtype)
-    unit = W / xp.sqrt(row_power(xp, W))
-    _, root = cholesky(xp, unit @ adjoint(xp, unit) + _RIDGE * identity(xp, unit))
-    projected = (first_channel @ adjoint(xp, unit) @ adjoint(xp, root) @ root).mT * unit
+    rows = _ROW_LENGTH * W / xp.sqrt(row_power(xp, W))
+    inverse, _ = invert_unit_rows(xp, rows)
+    projected = (first_channel @ inverse).mT * rows
     given = diagonal(xp, projected @ whiteness @ adjoint(xp, projected))
     return (snr_from_moments(xp, wanted, given.mT, overlap @ adjoint(xp, projected), rescale=False),)
