@@ -31,7 +31,7 @@ GROUPS = {
 _ENDS = [0, *itertools.accumulate(GROUPS.values())]
 COLUMNS = dict(zip(GROUPS, itertools.starmap(slice, itertools.pairwise(_ENDS)), strict=True))
 ASPECT = _ENDS[-1]
-"""The column of log(width / height), since size and position are relative to the frame. A file may lack it."""
+"""The column of log(width / height), since size and position are relative to the frame. It is optional."""
 
 
 def appearance(images: Array) -> Array:

@@ -5,8 +5,9 @@ from matplotlib.figure import Figure
 
 from .._core.interfaces import Array
 from ..concepts.experiment import COLUMNS, METHODS, N_ATTRIBUTES, SHARES, Score, accuracies
+from ._colours import BLUE, RED
 
-_COLOURS = ("0.65", "#d55e00", "#0072b2")
+_GREY = "0.65"
 _N_SHOWN = 50
 
 
@@ -14,7 +15,7 @@ def canonical_correlations(values: Array, shuffled: Array) -> Figure:
     """The first 50, beside those of the same images and utterances paired at random."""
     figure = Figure(figsize=(6.5, 3.6), layout="constrained")
     panel = figure.subplots()
-    for series, colour, label in ((values, _COLOURS[2], "DataSet(1)"), (shuffled, _COLOURS[0], "Shuffled")):
+    for series, colour, label in ((values, BLUE, "DataSet(1)"), (shuffled, _GREY, "Shuffled")):
         shown = series[:_N_SHOWN]
         panel.plot(np.arange(len(shown)) + 1, shown, "o-", color=colour, markersize=3.5, label=label)
     panel.axhline(N_ATTRIBUTES**-0.5, color="0.2", linestyle=":", label="One attribute, known exactly: 1/√3")
@@ -28,7 +29,7 @@ def accuracy(scores: list[Score]) -> Figure:
     """Each attribute on DataSet(1), and all three as the pairs are thinned."""
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     bars, lines = figure.subplots(1, 2, sharey=True)
-    for offset, method, colour in zip((-0.27, 0, 0.27), METHODS, _COLOURS, strict=True):
+    for offset, method, colour in zip((-0.27, 0, 0.27), METHODS, (_GREY, RED, BLUE), strict=True):
         means = np.array([accuracies(scores, method, share).mean(axis=0) for share in SHARES])
         bars.bar(np.arange(len(COLUMNS)) + offset, means[0], 0.27, color=colour, label=method)
         lines.plot(SHARES, means[:, -1], "o-", color=colour)

@@ -10,8 +10,7 @@ from .._core.backends import to_numpy
 from .._core.checks import check_count
 from ..mixtures import RBBMResult
 from ..mixtures.slides import BiasCurve, Diagram
-
-_BLUE, _ORANGE = "#0072b2", "#d55e00"
+from ._colours import BLUE, RED
 
 
 def bifurcation(path: RBBMResult, feature: int = 0) -> Figure:
@@ -29,7 +28,7 @@ def _draw_centers(panel: Axes, path: RBBMResult, feature: int = 0) -> None:
     places, shares = map(to_numpy, path.clusters())
     beta, is_used = np.broadcast_to(to_numpy(path.beta)[:, None], shares.shape), shares > 0
     panel.scatter(
-        beta[is_used], places[is_used, feature], 2 + 22 * shares[is_used], _BLUE, lw=0, label="Centres"
+        beta[is_used], places[is_used, feature], 2 + 22 * shares[is_used], BLUE, lw=0, label="Centres"
     )
     panel.axvline(float(path.critical_beta[0]), color="0.5", linestyle=":", label=r"$\beta_c$")
     panel.set(xlabel=r"$\beta$", ylabel="Centres")
@@ -44,7 +43,7 @@ def bifurcation_figure(diagrams: Sequence[Diagram]) -> Figure:
         panel.set(title=title, xscale="log" if law is None else "linear")
         if law is not None:
             panel.plot(fits.beta, fits.centers.std(axis=(1, 2)), color="0.1", lw=1, label="Their deviation")
-            panel.plot(fits.beta, law, "--", color=_ORANGE, label="The slides' law for it")
+            panel.plot(fits.beta, law, "--", color=RED, label="The slides' law for it")
     figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     return figure
 
@@ -54,13 +53,13 @@ def nic_figure(curves: Sequence[BiasCurve]) -> Figure:
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     for panel, (population, fits, measured) in zip(figure.subplots(1, len(curves)), curves, strict=True):
         critical, size = population.critical_beta, measured.n_samples
-        panel.plot(fits.beta / critical, fits.effective_parameters, color=_BLUE, label=r"$h_\mathrm{NIC}$")
+        panel.plot(fits.beta / critical, fits.effective_parameters, color=BLUE, label=r"$h_\mathrm{NIC}$")
         panel.errorbar(
             measured.beta / critical,
             size * measured.bias,
             2 * size * measured.standard_error,
             fmt="o",
-            color=_ORANGE,
+            color=RED,
             markersize=3.5,
             label=f"P times the measured bias, ± 2 standard errors (P = {size:,})",
         )

@@ -6,19 +6,13 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
+from ._colours import BLUE, GREEN, RED
 from .trials import draw_curve
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_STYLES = (
-    ("#0072b2", "o-"),
-    ("#d55e00", "s-"),
-    ("#009e73", "^-"),
-    ("0.65", "--"),
-    ("0.4", "-."),
-    ("0.1", ":"),
-)
+_STYLES = ((BLUE, "o-"), (RED, "s-"), (GREEN, "^-"), ("0.65", "--"), ("0.4", "-."), ("0.1", ":"))
 
 
 def paper_figure(curves: pd.DataFrame, times: pd.DataFrame) -> Figure:

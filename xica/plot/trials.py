@@ -10,13 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ._colours import COLOURS, RED
+
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_PANELS = 60
 _MOST_COLUMNS = 4
 _TALLEST_INCHES = 150
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "0.2")
 _TITLES = {"source": "{}", "n_sources": "K = {}", "n_samples": "T = {:,}", "noise": "noise {:g}"}
 
 
@@ -52,12 +53,8 @@ def trial_summary(summary: pd.DataFrame) -> Figure:
         panel.errorbar(rows["mean"], places, xerr=reach, fmt=".k", capsize=3, label="Mean and its interval")
         for place, share in zip(places, rows["diverged"], strict=True):
             if share:
-                corner: Any = {
-                    "transform": panel.get_yaxis_transform(),
-                    "color": _COLOURS[1],
-                    "size": "small",
-                }
-                panel.text(0.01, place - 0.2, f"{100 * share:.3g}% diverged", **corner)
+                text, edge = f"{100 * share:.3g}% diverged", panel.get_yaxis_transform()
+                panel.text(0.01, place - 0.2, text, transform=edge, color=RED, size="small")
         panel.set_yticks(range(len(methods)), methods, parse_math=False)
         panel.tick_params(labelleft=panel.get_subplotspec().is_first_col())  # type: ignore[union-attr]
         panel.set(xlabel="SNR (dB)", ylim=(len(methods) - 0.5, -0.6))
@@ -72,7 +69,7 @@ def draw_curve(panel: Axes, x: Any, rows: pd.DataFrame, colour: str, line: str) 
 
 
 def _styles() -> Iterator[tuple[str, str]]:
-    return zip(itertools.cycle(_COLOURS), itertools.cycle(("o-", "s--", "^-.", "D:")))
+    return zip(itertools.cycle(COLOURS), itertools.cycle(("o-", "s--", "^-.", "D:")))
 
 
 def _panels(table: Any, column: str, maker: str, height: float) -> tuple[Figure, list[tuple[Axes, Any]]]:
