@@ -1,19 +1,39 @@
 import re
 import runpy
+import sys
+import types
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
 
+import xica
 from tests.support.audio import RATE, scene, worst_snr
+from tests.support.checks import mixture, worst_correlation
 
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def examples(page):
+    return re.findall(r"```py(?:thon)?\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
 def run_page(page):
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), names)
+    exec("\n".join(examples(page)), names := {})
     return names
+
+
+def test_no_page_with_examples_is_forgotten():
+    pages = {path.stem for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")] if examples(path)}
+    here = {"README", "audio", "concepts", "ecg", "eeg", "ica", "trials"}
+    in_test_manual, in_test_reference_pages = {"cca", "rbbm", "regression"}, {"extending"}
+    assert pages == here | in_test_manual | in_test_reference_pages
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/ica.md"])
@@ -21,8 +41,7 @@ def test_examples_run(page):
     assert run_page(page)["result"].converged.all()
 
 
-def test_audio_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_audio_examples_run():
     audio, images = scene(seconds=10)
     soundfile.write("meeting.wav", audio.T, RATE, "FLOAT")
     names = run_page("docs/audio.md")
@@ -31,19 +50,67 @@ def test_audio_examples_run(tmp_path, monkeypatch):
     assert names["separated"].shape == (2, 160)
 
 
-def run_example(name, data, tmp_path, monkeypatch):
-    monkeypatch.setattr("sys.argv", [name, str(data), str(tmp_path / "figure.png")])
+def test_concepts_example_runs():
+    names = run_page("docs/concepts.md")
+    assert names["lesson"].accuracy(names["answers"]) >= 0.95
+
+
+def test_ecg_example_runs():
+    np.save("foetal_ecg.npy", (trial := mixture()).signals)
+    assert worst_correlation(run_page("docs/ecg.md")["result"].sources, trial.sources) > 0.99
+    assert Path("sources.png").exists()
+
+
+def test_eeg_example_runs():
+    mne, generator = pytest.importorskip("mne"), np.random.default_rng(0)
+    blinks = np.convolve(generator.random(6000) < 0.005, 30 * np.hanning(30), "same")
+    signals = generator.normal(size=(4, 3)) @ generator.laplace(size=(3, 6000)) + np.outer(
+        [4, 2, 1, 0], blinks
+    )
+    info = mne.create_info(["FPz", "Fz", "Cz", "Pz"], 128, "eeg")
+    mne.io.RawArray(1e-6 * signals, info).save("recording_raw.fif")
+    names = run_page("docs/eeg.md")
+    before, after = (np.corrcoef(names[name].get_data("FPz"), blinks)[0, 1] for name in ("raw", "clean"))
+    assert abs(after) < 0.1 < 0.7 < before
+
+
+def few_trials(code):
+    return re.sub(r"n_trials=[\d_*]+", "n_trials=20", code)
+
+
+def test_trials_examples_run():
+    local = [code for code in examples("docs/trials.md") if "dask" not in code]
+    exec(few_trials("\n".join(local)), names := {})
+    assert names["snr"] == pytest.approx(names["worst"].snr, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("module", "name"), [("dask_cuda", "LocalCUDACluster"), ("dask_jobqueue", "SLURMCluster")]
+)
+def test_cluster_examples_run_on_a_stand_in(monkeypatch, module, name):
+    distributed = pytest.importorskip("distributed")
+    [code] = [code for code in examples("docs/trials.md") if module in code]
+    options = {"n_workers": 1, "processes": False, "host": "tcp://127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster:
+        monkeypatch.setattr(cluster, "scale", lambda jobs: None)
+        monkeypatch.setitem(sys.modules, module, types.SimpleNamespace(**{name: lambda **_: cluster}))
+        exec(few_trials(code).replace('"cupy"', '"numpy"'), {"__name__": "__main__", "xica": xica})
+    assert set(xica.trials.summarise("study")["n_trials"]) == {20}
+
+
+def run_example(name, data, monkeypatch):
+    monkeypatch.setattr("sys.argv", [name, str(data), "figure.png"])
     return runpy.run_path(str(ROOT / "docs/examples" / name))
 
 
 @pytest.mark.filterwarnings("ignore::xica.IdentifiabilityWarning")
-def test_foetal_heartbeat_is_found(data_dir, tmp_path, monkeypatch, capsys):
-    run_example("foetal_ecg.py", data_dir / "biosignals/foetal_ecg.npy", tmp_path, monkeypatch)
+def test_foetal_heartbeat_is_found(data_dir, monkeypatch, capsys):
+    run_example("foetal_ecg.py", data_dir / "biosignals/foetal_ecg.npy", monkeypatch)
     assert "Source 3: 134 beats a minute" in capsys.readouterr().out
 
 
 @pytest.mark.filterwarnings("ignore::xica.IdentifiabilityWarning")
-def test_blinks_are_removed(data_dir, tmp_path, monkeypatch):
+def test_blinks_are_removed(data_dir, monkeypatch):
     pytest.importorskip("mne")
-    names = run_example("eeg_blinks.py", data_dir / "biosignals/eeglab32.npy", tmp_path, monkeypatch)
+    names = run_example("eeg_blinks.py", data_dir / "biosignals/eeglab32.npy", monkeypatch)
     assert abs(names["after"]).max() < abs(names["before"]).max() / 3

@@ -1,9 +1,7 @@
 import dataclasses
 import doctest
 import functools
-import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,9 +165,5 @@ def test_mistakes_are_named(change, options, message):
         xica.learn_concepts(*change(lesson.images, lesson.utterances), lesson.sample_rate, **options)
 
 
-def test_examples_run(tmp_path, monkeypatch):
+def test_docstring_example():
     assert doctest.testmod(xica.concepts.api) == (0, 4)
-    page, names = (Path(__file__).parents[2] / "docs/concepts.md").read_text(), {}
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert names["lesson"].accuracy(names["answers"]) >= 0.95

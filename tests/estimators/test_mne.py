@@ -39,6 +39,11 @@ def test_bad_segments_stay_out_of_the_fit(raw):
     assert worst_correlation(ica.get_sources(raw).get_data()[:, 1500:], TRIAL.sources[:, 1500:]) > 0.99
 
 
+def test_swapped_arguments_are_named(raw):
+    with pytest.raises(TypeError, match=r"must be an mne\.preprocessing\.ICA, not RawArray"):
+        fit_mne(raw, mne.preprocessing.ICA(4))
+
+
 def test_epochs(raw):
     epochs = mne.make_fixed_length_epochs(raw, 2, preload=True)
     sources = fit_mne(mne.preprocessing.ICA(4), epochs).get_sources(epochs).get_data()

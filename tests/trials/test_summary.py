@@ -1,6 +1,4 @@
 import doctest
-import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -82,11 +80,5 @@ def test_mistakes_are_explained(tmp_path):
             call()
 
 
-def test_examples_run(tmp_path, monkeypatch):
-    """With fewer trials. The examples for clusters are fenced as `py`, since they need one."""
+def test_docstring_example():
     assert doctest.testmod(xica.trials.api) == (0, 3)
-    page = (Path(__file__).parents[2] / "docs/trials.md").read_text()
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
-    monkeypatch.chdir(tmp_path)
-    exec(re.sub(r"n_trials=[\d_]+", "n_trials=20", code), names := {})
-    assert names["snr"] == pytest.approx(names["worst"].snr, abs=0.1)

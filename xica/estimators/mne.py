@@ -23,6 +23,8 @@ def fit_mne(ica: Any, inst: Any, options: Mapping[str, Any] | None = None, **fit
     options
         For `xica.auxica`.
     """
+    if not hasattr(ica, "_fit"):
+        raise TypeError(f"The first argument must be an mne.preprocessing.ICA, not {type(ica).__name__}.")
     prepare = ica._fit
 
     def fit(data: Array, fit_type: str) -> None:
