@@ -1,27 +1,18 @@
-import re
 import runpy
-import sys
-import types
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
-import xica
 from tests.support.audio import RATE, scene, worst_snr
 from tests.support.checks import mixture, worst_correlation
-
-ROOT = Path(__file__).parent.parent
+from tests.support.docs import ROOT, examples, few_trials
 
 
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def examples(page):
-    return re.findall(r"```py(?:thon)?\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def run_page(page):
@@ -74,28 +65,11 @@ def test_eeg_example_runs():
     assert abs(after) < 0.1 < 0.7 < before
 
 
-def few_trials(code):
-    return re.sub(r"n_trials=[\d_*]+", "n_trials=20", code)
-
-
 def test_trials_examples_run():
+    """Those for clusters are in test_cluster."""
     local = [code for code in examples("docs/trials.md") if "dask" not in code]
     exec(few_trials("\n".join(local)), names := {})
     assert names["snr"] == pytest.approx(names["worst"].snr, abs=0.1)
-
-
-@pytest.mark.parametrize(
-    ("module", "name"), [("dask_cuda", "LocalCUDACluster"), ("dask_jobqueue", "SLURMCluster")]
-)
-def test_cluster_examples_run_on_a_stand_in(monkeypatch, module, name):
-    distributed = pytest.importorskip("distributed")
-    [code] = [code for code in examples("docs/trials.md") if module in code]
-    options = {"n_workers": 1, "processes": False, "host": "tcp://127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster:
-        monkeypatch.setattr(cluster, "scale", lambda jobs: None)
-        monkeypatch.setitem(sys.modules, module, types.SimpleNamespace(**{name: lambda **_: cluster}))
-        exec(few_trials(code).replace('"cupy"', '"numpy"'), {"__name__": "__main__", "xica": xica})
-    assert set(xica.trials.summarise("study")["n_trials"]) == {20}
 
 
 def run_example(name, data, monkeypatch):

@@ -1,10 +1,13 @@
 import os
 import signal
+import sys
+from unittest import mock
 
 import pandas as pd
 import pytest
 
 import xica
+from tests.support.docs import examples, few_trials
 from tests.support.trials import SMALL, run, student
 from xica.cli import main
 
@@ -35,6 +38,16 @@ def test_killed_worker_changes_nothing(client, tmp_path):
     assert int(mark.read_text()) in workers
     pd.testing.assert_frame_equal(table, run(**options), check_exact=True)
     assert len(list(tmp_path.glob("run/chunks/*"))) == 10
+
+
+@pytest.mark.parametrize("module", ["dask_cuda", "dask_jobqueue"])
+def test_examples_run_on_this_cluster_instead(client, monkeypatch, tmp_path, module):
+    [code] = [code for code in examples("docs/trials.md") if module in code]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, module, mock.MagicMock())
+    monkeypatch.setattr("dask.distributed.Client", lambda _: distributed.Client(client.cluster))
+    exec(few_trials(code).replace('"cupy"', '"numpy"'), {"__name__": "__main__", "xica": xica})
+    assert set(xica.trials.summarise("study")["n_trials"]) == {20}
 
 
 def test_error_on_a_worker_reaches_the_caller(client):
