@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,12 @@ def check_count(name: str, value: int, lowest: int, highest: float = math.inf) -
         span = f"of at least {lowest}" if highest == math.inf else f"from {lowest} to {highest:,}"
         raise ValueError(f"{name} must be a whole number {span}, not {value!r}.")
     return int(value)
+
+
+def check_whole(name: str, value: Any, lowest: int, highest: float) -> int:
+    """A count, which may be written as 1e6."""
+    is_whole_float = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return check_count(name, int(value) if is_whole_float else value, lowest, highest)
 
 
 def check_positive(name: str, value: float, *, or_zero: bool = False) -> float:

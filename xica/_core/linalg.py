@@ -6,6 +6,7 @@ would fail the whole stack, and the same code can be traced into a kernel.
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -16,7 +17,7 @@ from .parts import Fusing, Part
 _LARGEST_BY_HALVES = 8
 _MOST_FOR_LAPACK = 16  # Matrices. It takes them one at a time.
 _LEAST_POWER = 1e-7
-_RIDGE = 1e-15  # Keeps an inverse finite when a diverging problem's rows have merged.
+_RIDGE = 1e-13  # Keeps an inverse finite when a diverging problem's rows have merged.
 
 
 def adjoint(xp: Namespace, matrix: Array) -> Array:
@@ -70,13 +71,11 @@ def tiny(xp: Namespace, array: Array) -> float:
 
 def cholesky(xp: Namespace, matrix: Array) -> tuple[Array, ...]:
     """The lower triangular L with ``L L^H = matrix``, and its inverse."""
-    size = matrix.shape[-1]
-    if isinstance(xp, Fusing) and matrix.size > _MOST_FOR_LAPACK * size**2:
-        found = Part(_cholesky_by_halves)(xp, None, matrix.reshape(-1, size, size))
-        return tuple(triangle.reshape(matrix.shape) for triangle in found)
-    if isinstance(matrix, np.ndarray) and (
-        size > _LARGEST_BY_HALVES or matrix.size <= _MOST_FOR_LAPACK * size**2
-    ):
+    size, is_few = matrix.shape[-1], math.prod(matrix.shape[:-2]) <= _MOST_FOR_LAPACK
+    if isinstance(xp, Fusing) and not is_few:
+        found = Part(_cholesky_by_halves)(xp, None, xp.reshape(matrix, (-1, size, size)))
+        return tuple(xp.reshape(triangle, matrix.shape) for triangle in found)
+    if isinstance(matrix, np.ndarray) and (is_few or size > _LARGEST_BY_HALVES):
         # LAPACK is ten times faster here, but leaves a stack with a singular matrix to the recursion.
         with contextlib.suppress(np.linalg.LinAlgError):
             factor = np.linalg.cholesky(matrix)
@@ -89,11 +88,9 @@ def _cholesky_by_halves(xp: Namespace, _: None, matrix: Array) -> tuple[Array, A
     if half == 0:
         root = xp.sqrt(xp.real(matrix))
         return xp.astype(root, matrix.dtype), xp.astype(1 / root, matrix.dtype)
-    top, top_inverse = _cholesky_by_halves(xp, None, matrix[..., :half, :half])
+    top, top_inverse = cholesky(xp, matrix[..., :half, :half])
     corner = matrix[..., half:, :half] @ adjoint(xp, top_inverse)
-    bottom, bottom_inverse = _cholesky_by_halves(
-        xp, None, matrix[..., half:, half:] - corner @ adjoint(xp, corner)
-    )
+    bottom, bottom_inverse = cholesky(xp, matrix[..., half:, half:] - corner @ adjoint(xp, corner))
     return (
         _lower_triangle(xp, top, corner, bottom),
         _lower_triangle(xp, top_inverse, -(bottom_inverse @ corner @ top_inverse), bottom_inverse),

@@ -4,19 +4,21 @@ import dataclasses
 from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
-
-from .interfaces import Array, Formula, Kernels, Namespace
+from .interfaces import Array, Formula, Namespace
 
 
 @dataclasses.dataclass(frozen=True)
 class Fusing:
-    """NumPy as an `xp` under which each `Part` goes to these kernels."""
+    """An array library as an `xp` under which a formula's parts go to compiled kernels."""
 
-    kernels: Kernels
+    library: Namespace
+    run_part: Formula
+    """As `Kernels.run`. It may still run a part as array code."""
+    by_source: Formula
+    """As `Kernels.by_source`."""
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(np, name)
+        return getattr(self.library, name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,5 +31,5 @@ class Part:
         self, xp: Namespace, signals: Array | None, *values: Array | float, **settings: Hashable
     ) -> tuple[Array, ...]:
         if isinstance(xp, Fusing):
-            return xp.kernels.run(self.formula, signals, *values, **settings)
+            return xp.run_part(self.formula, signals, *values, **settings)
         return self.formula(xp, signals, *values, **settings)

@@ -9,8 +9,9 @@ import numpy as np
 
 from .backends import namespace, on_host
 from .interfaces import Array, Namespace, PerSample, SourceStatistic
-from .linalg import adjoint
-from .stacks import join, spans
+from .linalg import adjoint, is_complex
+from .parts import Fusing
+from .stacks import contiguous, join, spans
 from .threads import serial_blas, spread_each
 
 _FEW_CHANNELS = 8
@@ -110,6 +111,13 @@ def source_statistics(
     return (average(signals, of_tile, matrix, *values),)
 
 
+def by_source(xp: Namespace, statistic: SourceStatistic, signals: Array, matrix: Array) -> Array:
+    """`Kernels.by_source`, from inside a formula."""
+    if isinstance(xp, Fusing):
+        return xp.by_source(statistic, signals, matrix)
+    return source_statistics(xp, signals, matrix, statistic=statistic)[0]
+
+
 def sample_mean(xp: Namespace, values: Array) -> Array:
     """``E[values]``, as a column."""
     return xp.sum(values, axis=-1, keepdims=True) / values.shape[-1]
@@ -128,12 +136,30 @@ def weighted_covariances(xp: Namespace, signals: Array, weights: Array) -> Array
     """``E[weight_k y y^H]`` for each row k of `weights`, as (..., k, channels, channels)."""
     *batch, n_channels, n_samples = signals.shape
     if n_channels > _FEW_CHANNELS and n_samples > 1:
-        rows = (weights[..., k : k + 1, :] for k in range(weights.shape[-2]))
-        return xp.stack([correlation(xp, row * signals, signals) for row in rows], axis=-3)
+        return _by_triangle(xp, signals, weights / n_samples)
     # With few channels, or the one sample of a trace, it pays to form each outer product once.
     outer = signals[..., :, None, :] * adjoint(xp, signals).mT[..., None, :, :]
     sums = xp.matmul(weights, xp.reshape(outer, (*batch, n_channels**2, n_samples)).mT)
     return xp.reshape(sums / n_samples, (*batch, -1, n_channels, n_channels))
+
+
+def _by_triangle(xp: Namespace, signals: Array, weights: Array) -> Array:
+    """The upper triangles alone, a row at a time and in real products: a quarter of the operations."""
+    size = signals.shape[-2]
+    upper = xp.zeros((*weights.shape[:-1], size, size), dtype=signals.dtype, device=signals.device)
+    if is_complex(xp, signals):
+        real, imag = contiguous(xp.real(signals)), contiguous(xp.imag(signals))
+    for i in range(size):
+        own, later = (..., slice(i, i + 1), slice(None)), (..., slice(i, None), slice(None))
+        if is_complex(xp, signals):
+            in_phase = real[own] * real[later]
+            in_phase += imag[own] * imag[later]
+            across = imag[own] * real[later]
+            across -= real[own] * imag[later]
+            upper[..., i, i:] = weights @ in_phase.mT + 1j * xp.astype(weights @ across.mT, signals.dtype)
+        else:
+            upper[..., i, i:] = weights @ (signals[own] * signals[later]).mT
+    return upper + adjoint(xp, xp.triu(upper, k=1))
 
 
 def product(xp: Namespace, signals: Array, matrix: Array, offset: Array) -> tuple[Array]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
-from .._core.interfaces import Array, Namespace, SourceStatistic
+from .._core.interfaces import Array, Formula, Namespace, SourceStatistic
+from .._core.parts import Fusing
 from .._core.samples import average, source_statistics
 from .reference import ReferenceKernels
 
@@ -19,6 +21,12 @@ class WideKernels(ReferenceKernels):
     def __init__(self, signals: Array, fused: FusedKernels) -> None:
         super().__init__(signals)
         self._fused = fused
+        self._xp = Fusing(self._xp, self._run_part, self.by_source)
+
+    def _run_part(
+        self, formula: Formula, signals: Array | None, *values: Array | float, **settings: Hashable
+    ) -> tuple[Array, ...]:
+        return self.run(formula, signals, *values, **settings)
 
     def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
         pointwise = functools.partial(self._pointwise, statistic)

@@ -16,7 +16,7 @@ from .._core.backends import (
     to_numpy,
     working_on,
 )
-from .._core.checks import check_choice, check_count
+from .._core.checks import check_choice, check_count, check_whole
 from .._core.inputs import as_floating
 from .._core.interfaces import Array
 from .._core.stacks import pad
@@ -72,8 +72,7 @@ def _read(items: Items, number: int, sample_rate: Any) -> tuple[Array, int]:
         channels, rate = read_audio(item, MAX_SECONDS)
         wave, rate = channels.mean(axis=0), check_count(f"The sample rate of {label}", rate, *_RATES)
     else:
-        is_whole = isinstance(sample_rate, float) and sample_rate.is_integer()
-        rate = check_count("sample_rate", int(sample_rate) if is_whole else sample_rate, *_RATES)
+        rate = check_whole("sample_rate", sample_rate, *_RATES)
         wave = as_floating(item, label)
     if wave.ndim != 1:
         raise ValueError(

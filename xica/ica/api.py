@@ -15,6 +15,7 @@ from .batch import solve_batch
 from .contrasts import Contrast, resolve_contrast
 from .report import warn_about
 from .result import ICAResult
+from .rules import RULES
 from .solver import Solver
 from .start import checked_start
 from .strategy import Strategy
@@ -81,7 +82,8 @@ def auxica(
         gradients flow back to it.
     kernels
         "fused" compiles the formulas; "reference" runs them as plain array code. "auto" is "fused" unless
-        the problem is too small to be worth loading a compiler. Above 8 sources, named rules are not fused.
+        the problem is too small to be worth loading a compiler. Named rules are fused up to 16
+        sources, or 8 on a GPU.
 
     Returns
     -------
@@ -213,7 +215,7 @@ def _separate(
         center=centring(center, is_complex(xp, X)),
         keep_order=init is not None,
         history=history,
-        kernels=resolve_kernels(kernels, X, 1 if method == "auto" else n_sources, user_functions),
+        kernels=resolve_kernels(kernels, X, n_sources if method in RULES else 1, user_functions),
     )
     result = solve_batch(solver, X, start, backend, template=given)
     warn_about(result, n_sources, strategy.tol, strategy.max_iter)

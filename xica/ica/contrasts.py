@@ -53,19 +53,29 @@ class Contrast:
     def _weigh(self, xp: Namespace, y: Array) -> Array:
         return self.weight(xp, amplitude(xp, y))
 
+    def _derivatives(self, xp: Namespace, r: Array) -> tuple[Array, Array]:
+        """The weight and the curvature."""
+        if self.curvature:
+            return self.weight(xp, r), self.curvature(xp, r)
+        up, down = 1.01, 0.99
+        return self.weight(xp, r), (up * self.weight(xp, up * r) - down * self.weight(xp, down * r)) / (
+            up - down
+        )
+
     def evaluate(self, xp: Namespace, r: Array) -> tuple[Array, Array, Array]:
         """The value, the weight and the curvature."""
-        if self.curvature:
-            curvature = self.curvature(xp, r)
-        else:
-            up, down = 1.01, 0.99
-            curvature = (up * self.weight(xp, up * r) - down * self.weight(xp, down * r)) / (up - down)
-        return self.value(xp, r), self.weight(xp, r), curvature
+        return self.value(xp, r), *self._derivatives(xp, r)
 
 
 class _LogCosh(Contrast):
+    """Plain array code would otherwise compute each tanh up to three times."""
+
+    def _derivatives(self, xp: Namespace, r: Array) -> tuple[Array, Array]:
+        tanh = xp.tanh(r)
+        return tanh / r, 1 - tanh**2
+
     def evaluate(self, xp: Namespace, r: Array) -> tuple[Array, Array, Array]:
-        tanh = xp.tanh(r)  # Plain array code would otherwise compute it three times.
+        tanh = xp.tanh(r)
         return r - xp.log(1 + tanh), tanh / r, 1 - tanh**2
 
 

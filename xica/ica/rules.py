@@ -21,7 +21,7 @@ Weigh: TypeAlias = Callable[..., Array]
 The first axis of each of a problem's `values` is the sources. It is cut to those that y holds.
 """
 
-_SOURCES_PER_PASS = 16  # All K matrices at once would be K^3 numbers.
+_ENTRIES_PER_PASS = 2**18  # All K matrices at once are K^3 numbers.
 
 
 def auxica1(xp: Namespace, Z: Array, W: Array, weigh: Weigh, *values: Array) -> tuple[Array, Array]:
@@ -56,7 +56,7 @@ def auxica2(xp: Namespace, Z: Array, W: Array, weigh: Weigh, *values: Array) -> 
         pair, own = xp.concat([rows[m], rows[n]], axis=-2), _of_sources(values, slice(m, n + 1, n - m), W)
         rows[m], rows[n], gradient = _improved_pair(xp, Z, pair, *own, weigh=weigh)
     if n_sources > 2:
-        (gradient,) = relative_gradient(xp, Z, W, *values, weigh=weigh)
+        (gradient,) = _relative_gradient(xp, Z, W, *values, weigh=weigh)
     return xp.concat(rows, axis=-2), gradient
 
 
@@ -104,7 +104,7 @@ def rule_for(method: str, n_sources: int) -> Formula:
 
 
 @Part
-def relative_gradient(xp: Namespace, Z: Array, W: Array, *values: Array, weigh: Weigh) -> tuple[Array]:
+def _relative_gradient(xp: Namespace, Z: Array, W: Array, *values: Array, weigh: Weigh) -> tuple[Array]:
     """``E[phi(r) y y^H] - I``."""
 
     def statistic(z: Array, W: Array, *values: Array) -> Array:
@@ -117,8 +117,8 @@ def relative_gradient(xp: Namespace, Z: Array, W: Array, *values: Array, weigh: 
 def _all_covariances(
     xp: Namespace, Z: Array, W: Array, weigh: Weigh, values: tuple[Array, ...]
 ) -> Iterator[tuple[slice, Array]]:
-    """U_k, for a few sources at a time."""
-    for sources in spans(W.shape[-2], _SOURCES_PER_PASS):
+    """U_k, for many sources at a time."""
+    for sources in spans(W.shape[-2], _ENTRIES_PER_PASS // W.shape[-2] ** 2):
         own, rows = _of_sources(values, sources, W), (sources.start, sources.stop)
         yield sources, _covariances(xp, Z, W, *own, rows=rows, weigh=weigh)[0]
 
@@ -147,5 +147,5 @@ def definite(xp: Namespace, U: Array) -> Array:
 
 
 def _gradient_rows(xp: Namespace, sources: slice, U: Array) -> Array:
-    unit_rows = identity(xp, U)[sources, :]
-    return (unit_rows[:, None, :] @ U)[..., 0, :] - unit_rows
+    rows = [U[..., i, k : k + 1, :] for i, k in enumerate(range(sources.start, sources.stop))]
+    return xp.concat(rows, axis=-2) - identity(xp, U)[sources, :]

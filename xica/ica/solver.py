@@ -13,6 +13,7 @@ from .._core.whitening import WhiteData, Whitening, whiten
 from .._kernels import select_kernels
 from .components import describe
 from .history import History
+from .rules import RULES
 from .start import Start, whitened_start
 from .statistics import identifiable, model_cost
 from .strategy import Strategy
@@ -90,7 +91,7 @@ class Solver:
         outer = select_kernels(self.kernels, X)
         room = xp.reshape(xp.reshape(room, (-1,))[: math.prod(shape)], shape)
         data, inner = WhiteData(outer, whitener, X, whitening.mean, room), select_kernels(self.kernels, room)
-        if inner.name != "reference" and (inner.name != "wide" or self.strategy.method == "auto"):
+        if inner.name != "reference" and (inner.name != "wide" or self.strategy.method not in RULES):
             self.has_run_fused = True
 
         history = History(inner, self.strategy.contrast) if self.history else None

@@ -94,7 +94,7 @@ class _Summary:
     def pointwise(self, xp: Namespace, y: Array, /, *values: Array) -> tuple[Array, ...]:
         r = amplitude(xp, y)
         unit = r * values[0]
-        _, weight, curvature = LOGCOSH.evaluate(xp, unit)
+        weight, curvature = LOGCOSH._derivatives(xp, unit)
         square = unit * unit
         pull, cube = weight * square, square * unit
         terms = [self.contrast.value(xp, r), slope(xp, y, weight, curvature) - pull, cube, square * square]

@@ -7,7 +7,7 @@ method takes the problems that they leave unfinished, those with sub-Gaussian so
 import dataclasses
 from typing import NamedTuple
 
-from .._core.backends import namespace
+from .._core.backends import namespace, on_host
 from .._core.interfaces import Array, Formula, Kernels, Namespace
 from .._core.linalg import with_bits
 from .._core.loop import State, Step, advance, begin, iterate
@@ -22,6 +22,9 @@ from .statistics import CLEAR_EVIDENCE, Summary, summarise
 
 _BASELINES: dict[str, Step] = {"fastica": baselines.fastica, "natural_gradient": baselines.natural_gradient}
 _EASY_SWEEPS = 100
+# From this many entries a CPU's pass outweighs the quasi-Newton method's work on matrices. Sweeps then only
+# bring a problem near, which on heavy tails they do faster.
+_LONG_ENTRIES, _FIRST_SWEEPS = 2**14, 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,8 +106,9 @@ class Strategy:
         watch = history.watcher(Z, None) if history else None
         if watch:
             watch(state)
-        done = 0
-        for limit in (_EASY_SWEEPS if hands_on_slow or self.is_adaptive else self.max_iter, self.max_iter):
+        is_long = hands_on_slow and on_host(Z) and Z.shape[-2] * Z.shape[-1] >= _LONG_ENTRIES
+        done, easy = 0, _FIRST_SWEEPS if is_long else _EASY_SWEEPS
+        for limit in (easy if hands_on_slow or self.is_adaptive else self.max_iter, self.max_iter):
             limit = min(limit, self.max_iter)
             state = iterate(
                 kernels,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from .._core.backends import resolve_backend
+from .._core.checks import check_whole
 from ..datasets import SOURCES, Mixture
 from ..ica import Contrast
 
@@ -150,14 +151,13 @@ def regenerate(
     backend: Literal["auto", "numpy", "cupy"] = "auto",
 ) -> Mixture:
     """The data behind a row of the table, as arrays of the backend. Its signals include any noise."""
-    from .checks import whole
     from .generation import batch_size, draw_batch
     from .spec import MAX_TRIALS, checked_spec
 
     axes = {"sources": [source], "n_sources": [n_sources], "n_samples": [n_samples], "noise": [noise]}
     [condition] = checked_spec(with_defaults(axes | {"seed": seed, "precision": precision})).conditions
     device = resolve_backend(backend) or "numpy"
-    number, index = divmod(whole("trial", trial, 0, MAX_TRIALS - 1), batch_size(condition, device))
+    number, index = divmod(check_whole("trial", trial, 0, MAX_TRIALS - 1), batch_size(condition, device))
     with np.errstate(all="ignore"):
         batch = draw_batch(condition, number, device)
     own = slice(condition.n_sources)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_count, check_positive
+from .._core.checks import check_positive
 
 _MOST_VALUES = 1000
 _BYTES = {"": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "kib": 2**10, "mib": 2**20, "gib": 2**30}
@@ -23,12 +23,6 @@ def listed(name: str, values: Any, *, or_empty: bool = False) -> list[Any]:
     if not (0 if or_empty else 1) <= len(values) <= _MOST_VALUES:
         raise ValueError(f"{name} must have from 1 to {_MOST_VALUES:,} values, not {len(values):,}.")
     return list(values)
-
-
-def whole(name: str, value: Any, lowest: int, highest: float) -> int:
-    """A count, which may be written as 1e6."""
-    is_whole_float = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    return check_count(name, int(value) if is_whole_float else value, lowest, highest)
 
 
 def byte_count(name: str, value: Any) -> float:

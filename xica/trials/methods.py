@@ -7,12 +7,12 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._core.checks import check_choice, check_positive
+from .._core.checks import check_choice, check_positive, check_whole
 from .._core.loop import MAX_ITER
 from ..ica import Contrast, api
 from ..ica.contrasts import CONTRASTS, resolve_contrast
 from ..ica.strategy import Strategy
-from .checks import check_keys, check_label, listed, whole
+from .checks import check_keys, check_label, listed
 
 _FUNCTIONS: dict[str, Any] = dict.fromkeys(api.METHODS, api.auxica) | {
     "fastica": api.fastica,
@@ -82,7 +82,7 @@ def _checked_options(options: dict[str, Any], bits: int) -> dict[str, Any]:
     checked = {
         "contrast": resolve_contrast(contrast) if isinstance(contrast, Contrast) else str(contrast),
         "center": "auto" if center == "auto" else bool(center),
-        "max_iter": whole("max_iter", options["max_iter"], 0, MAX_ITER),
+        "max_iter": check_whole("max_iter", options["max_iter"], 0, MAX_ITER),
         "tol": check_positive("tol", api.default_tol(bits, contrast) if tol is None else tol, or_zero=True),
     }
     if "step_size" in options:

@@ -9,9 +9,9 @@ import psutil
 from tqdm import tqdm
 
 from .._core.backends import resolve_backend
-from .._core.checks import check_choice
+from .._core.checks import check_choice, check_whole
 from .batch import Scores
-from .checks import byte_count, whole
+from .checks import byte_count
 from .chunks import Chunk, batch_bytes, chunk_lengths, missing_chunks, score_chunk
 from .folder import Folder
 from .spec import MAX_TRIALS, checked_spec
@@ -22,7 +22,7 @@ _FEWEST_CLUSTER_CHUNKS = 256  # Where there are that many batches, so that no wo
 class Run:
     def __init__(self, options: Mapping[str, Any]) -> None:
         """Check the arguments of `run_trials`."""
-        self.n_trials = whole("n_trials", options["n_trials"], 1, MAX_TRIALS)
+        self.n_trials = check_whole("n_trials", options["n_trials"], 1, MAX_TRIALS)
         memory = None if options["memory"] is None else byte_count("memory", options["memory"])
         self._out, self._client, self._progress = options["out"], options["client"], options["progress"]
         if not isinstance(self._out, str | os.PathLike | None) or self._out == "":

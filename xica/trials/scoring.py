@@ -11,9 +11,6 @@ from ..metrics.assignment import best_mean
 from ..metrics.separation import snr_from_moments
 from .generation import Batch
 
-# Short rows give the inverse's ridge more weight. A diverged trial's merged rows need that, or score NaN.
-_ROW_LENGTH = 0.1
-
 
 class Truth(NamedTuple):
     """Of the whitened data z, and of the references r: each source as the first channel hears it."""
@@ -52,7 +49,7 @@ def _pairwise_snr(
     xp: Namespace, _: None, W: Array, wanted: Array, overlap: Array, whiteness: Array, first_channel: Array
 ) -> tuple[Array]:
     W = xp.astype(W, whiteness.dtype)
-    rows = _ROW_LENGTH * W / xp.sqrt(row_power(xp, W))
+    rows = W / xp.sqrt(row_power(xp, W))
     inverse, _ = invert_unit_rows(xp, rows)
     projected = (first_channel @ inverse).mT * rows
     given = diagonal(xp, projected @ whiteness @ adjoint(xp, projected))

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_choice, check_positive
+from .._core.checks import check_choice, check_positive, check_whole
 from .._core.inputs import MAX_CHANNELS
 from .._core.loop import MAX_ITER
-from .checks import check_distinct, listed, whole
+from .checks import check_distinct, listed
 from .methods import Method, checked_methods
 from .sources import Source, checked_source
 from .streams import stream_key
@@ -51,7 +51,7 @@ class Spec:
 
 def checked_spec(options: Mapping[str, Any]) -> Spec:
     """`options` are the arguments of `run_trials`."""
-    precision, seed = options["precision"], whole("seed", options["seed"], 0, math.inf)
+    precision, seed = options["precision"], check_whole("seed", options["seed"], 0, math.inf)
     check_choice("precision", precision, _PRECISIONS)
     methods = _methods(options, _PRECISIONS[precision])
     score_at = _score_at(options["score_at"], methods)
@@ -92,7 +92,9 @@ def _methods(options: Mapping[str, Any], bits: int) -> list[Method]:
 
 
 def _score_at(values: Any, methods: list[Method]) -> list[int]:
-    counts = sorted({whole("score_at", n, 0, MAX_ITER) for n in listed("score_at", values, or_empty=True)})
+    counts = sorted(
+        {check_whole("score_at", n, 0, MAX_ITER) for n in listed("score_at", values, or_empty=True)}
+    )
     most = max(method.max_iter for method in methods)
     if counts and counts[-1] > most:
         raise ValueError(f"score_at holds {counts[-1]}, but no method's max_iter is above {most}.")
@@ -103,10 +105,10 @@ def _axes(options: Mapping[str, Any], sources: list[Source]) -> dict[str, list[A
     axes: dict[str, list[Any]] = {
         "sources": [source.name for source in sources],
         "n_sources": [
-            whole("n_sources", n, 2, MAX_CHANNELS) for n in listed("n_sources", options["n_sources"])
+            check_whole("n_sources", n, 2, MAX_CHANNELS) for n in listed("n_sources", options["n_sources"])
         ],
         "n_samples": [
-            whole("n_samples", n, 3, _MOST_VALUES) for n in listed("n_samples", options["n_samples"])
+            check_whole("n_samples", n, 3, _MOST_VALUES) for n in listed("n_samples", options["n_samples"])
         ],
         "noise": [abs(check_positive("noise", x, or_zero=True)) for x in listed("noise", options["noise"])],
     }

@@ -1,18 +1,12 @@
 """A few more channels than can be fused whole: passes and factorisations are fused, and NumPy joins them."""
 
 from ..._core.interfaces import Array, Formula, SourceStatistic
-from ..._core.parts import Fusing
 from ..._core.samples import product
-from ..fused import FusedKernels
 from .tiled import TiledKernels
 
 
 class PartKernels(TiledKernels):
     name = "parts"
-
-    def __init__(self, signals: Array, fused: FusedKernels) -> None:
-        super().__init__(signals, fused)
-        self._xp = Fusing(fused)
 
     def transform(self, matrix: Array, signals: Array, mean: Array, out: Array) -> Array:
         if out.dtype != signals.dtype:

@@ -13,8 +13,9 @@ from typing import cast
 
 import numpy as np
 
-from ..._core.interfaces import Array, DType, SourceStatistic
+from ..._core.interfaces import Array, DType, Formula, SourceStatistic
 from ..._core.threads import SerialBlas, serial_blas, spread
+from .. import MAX_CHANNELS_IN_PARTS
 from ..fused import FusedKernels, results
 from ..wide import WideKernels, one_source
 from .executable import CpuExecutable
@@ -32,6 +33,14 @@ class TiledKernels(WideKernels):
     def __init__(self, signals: Array, fused: FusedKernels) -> None:
         super().__init__(signals, fused)
         self._benches: dict[Hashable, _Bench] = {}
+
+    def _run_part(
+        self, formula: Formula, signals: Array | None, *values: Array | float, **settings: Hashable
+    ) -> tuple[Array, ...]:
+        arrays: list[Array] = [signals, *values]
+        size = next(array.shape[-2] for array in arrays if array is not None)
+        is_small = size <= MAX_CHANNELS_IN_PARTS
+        return (self._fused if is_small else self).run(formula, signals, *values, **settings)
 
     def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
         n_samples = signals.shape[-1]
