@@ -7,7 +7,7 @@ from .._core.interfaces import Array, Namespace
 from .._core.runs import each
 
 STEPS_IN_CYCLE = 3
-_LONGEST = 1e4  # In EM steps.
+LONGEST = 1e4  # In EM steps.
 _WIDEST = 0.5  # In standard deviations of a component: no further than the basin that EM is in.
 
 
@@ -31,7 +31,7 @@ def leap(
     pace = [b - a for a, b, _ in zip(*iterates, strict=True)]
     bend = [c - 2 * b + a for a, b, c in zip(*iterates, strict=True)]
     speed, curvature = length(*pace), length(*bend)
-    steps_left = xp.clip(xp.where(speed < _LONGEST * curvature, speed / curvature, _LONGEST), min=1.0)
+    steps_left = xp.clip(xp.where(speed < LONGEST * curvature, speed / curvature, LONGEST), min=1.0)
     steps = xp.clip(xp.minimum(xp.minimum(steps_left, cap), _WIDEST / speed), min=1.0)
     landing = [
         a + each(steps, a) * (2 * r + each(steps, a) * v)

@@ -8,6 +8,7 @@ from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import row_power
 from ..._core.loop import begin, iterate
 from ..._core.runs import chosen
+from ..._core.stacks import take
 from ..._kernels.reference import ReferenceKernels
 from .. import squarem
 from .model import Clusters, Derivatives, derivatives, em_step
@@ -16,6 +17,7 @@ MOST_NEWTON_COORDINATES = 96
 _FLAT = 1e-8  # A curvature, where that of a cluster far from all others is 1.
 _PATIENCE = 30  # Steps.
 _HOPE = 4  # How many times its estimated gain a run may yet gain.
+_MOST_RIVALS = 8
 
 
 class Ascent(NamedTuple):
@@ -30,27 +32,42 @@ class Ascent(NamedTuple):
     zoom: Array
     counts: Array
     bar: Array
+    contest: Array
 
 
 def rounding(xp: Namespace, value: Array) -> Array:
     return 1e-14 * (1 + xp.abs(value))
 
 
-def climb(data: Array, start: Clusters, bar: Array, tol: float, max_iter: int) -> Ascent:
-    """A run gives up once it cannot be expected to reach its `bar`."""
+def climb(data: Array, start: Clusters, bar: Array, contest: Array, tol: float, max_iter: int) -> Ascent:
+    """A run gives up once it cannot be expected to reach its `bar`, or a rival in the same `contest`."""
     xp, (owners, zoom, centers, counts) = namespace(data), start
     lowest, one = xp.full_like(zoom, -math.inf), xp.ones_like(zoom)
-    state = Ascent(*begin(centers)[:3], lowest, centers, xp.zeros_like(centers), one, zoom, counts, bar)
+    state = Ascent(
+        *begin(centers)[:3], lowest, centers, xp.zeros_like(centers), one, zoom, counts, bar, contest
+    )
     formula = _newton if math.prod(centers.shape[1:]) <= MOST_NEWTON_COORDINATES else _extrapolated_em
 
     def step(xp: Namespace, owners: Array, *fields: Array) -> list[Array]:
         state = Ascent(*fields)
         following, is_done, gain_left = formula(xp, data, owners, state, tol)
-        running = ~is_done & ~(following.value + _HOPE * gain_left < state.bar)
+        bar = xp.maximum(state.bar, _best_of_rivals(xp, following.value, state.contest))
+        running = ~is_done & ~(following.value + _HOPE * gain_left < bar)
         following = following._replace(running=running, converged=is_done, n_iter=state.n_iter + 1)
-        return [*chosen(xp, state.running, following[:7], state[:7]), *state[7:]]
+        return [*chosen(xp, state.running, following[:7], state[:7]), *state._replace(bar=bar)[7:]]
 
     return iterate(ReferenceKernels(owners), step, owners, state, steps=max_iter)
+
+
+def _best_of_rivals(xp: Namespace, value: Array, contest: Array) -> Array:
+    """The runs of a contest stand side by side."""
+    runs = xp.arange(value.shape[0], device=value.device)
+    around = runs[:, None] + xp.arange(-_MOST_RIVALS, _MOST_RIVALS + 1, device=value.device)
+    values, contests = (
+        xp.reshape(a, around.shape)
+        for a in take([value, contest], xp.reshape(around % value.shape[0], (-1,)))
+    )
+    return xp.max(xp.where(contests == contest[:, None], values, -math.inf), axis=1)
 
 
 def _newton(
@@ -110,5 +127,5 @@ def _extrapolated_em(
     is_gain = landed >= value - rounding(xp, value)
     value, centers = chosen(xp, is_gain, (landed, third), (value, second))
     following = state._replace(value=value, centers=centers, cap=leap.next_cap(xp, state.cap, is_gain))
-    is_done = (leap.distance < tol) | (leap.speed < 1e-14 * state.zoom)
-    return following, is_done, 4 * leap.speed * leap.distance
+    is_still = length(second - first) < xp.clip(1e-14 * state.zoom, min=tol / squarem.LONGEST)
+    return following, (leap.distance < tol) | is_still, 4 * leap.speed * leap.distance

@@ -7,7 +7,7 @@ from ..._core.backends import namespace
 from ..._core.interfaces import Array
 from ..._core.linalg import to_double
 from ..._core.loop import State
-from ..._core.stacks import take
+from ..._core.stacks import contiguous, take
 from ..._core.tables import Fields
 from .model import em_step
 from .nic import effective_parameters
@@ -76,5 +76,5 @@ def standardise(X: Array, weights: Array) -> Frame:
     variances = xp.linalg.eigvalsh((centred * weights) @ centred.mT)
     variance = xp.sum(variances, axis=1)
     scale = xp.where(variance > 0, xp.sqrt(variance), 1.0)
-    data = xp.concat([centred / scale[:, None, None], weights], axis=1)
+    data = contiguous(xp.concat([centred / scale[:, None, None], weights], axis=1))
     return Frame(data, mean, scale, variance, 1 / (2 * xp.abs(variances[:, -1])), n_samples[:, 0, 0])

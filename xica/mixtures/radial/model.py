@@ -13,11 +13,12 @@ from typing import NamedTuple
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity, row_power
-from ..._core.runs import shared_product, softmax, total
-from ..._core.stacks import pad
+from ..._core.runs import each, shared_product, softmax, total
+from ..._core.stacks import join, pad
 
 _LIGHTEST = 1e-100  # A cluster that no sample reaches still has a mass to divide by.
 _SAME_PLACE = 1e-4
+_FEW_ROWS = 16
 
 
 class Clusters(NamedTuple):
@@ -33,11 +34,31 @@ class Clusters(NamedTuple):
     def widened(self, n_slots: int) -> "Clusters":
         return self._replace(centers=pad(self.centers, n_slots, 1), counts=pad(self.counts, n_slots, 1))
 
+    def packed(self) -> "Clusters":
+        """In the order of their first coordinate, and with no slot to spare."""
+        xp, (_, _, centers, counts) = namespace(self.counts), self
+        order = xp.argsort(xp.where(counts > 0, centers[..., 0], math.inf), axis=1, stable=True)
+        order = order[:, : int(xp.max(xp.count_nonzero(counts, axis=1)))]
+        centers = xp.take_along_axis(centers, order[..., None], axis=1)
+        return self._replace(centers=centers, counts=xp.take_along_axis(counts, order, axis=1))
 
-def single_cluster(data: Array, owners: Array, zoom: Array, n_centers: int) -> Clusters:
-    xp = namespace(data)
-    centers = xp.zeros((owners.shape[0], 1, data.shape[1] - 1), dtype=data.dtype, device=data.device)
-    return Clusters(owners, zoom, centers, centers[..., 0] + n_centers)
+
+class Shape(NamedTuple):
+    """Each cluster's largest variance, and its direction."""
+
+    variance: Array
+    axis: Array
+
+    def half_gap(self, xp: Namespace) -> Array:
+        """About where the halves of a split go. Near its onset this follows the square-root law."""
+        return 0.8 * xp.sqrt(xp.clip(self.variance - 1, min=0.0))[..., None] * self.axis
+
+    def split(self, clusters: Clusters, leaving: Array) -> Clusters:
+        """With twice the slots: so much of each cluster's count goes to a new one."""
+        xp, (owners, zoom, centers, counts) = namespace(leaving), clusters
+        gap = xp.where(leaving[..., None] > 0, self.half_gap(xp), 0.0)
+        centers = xp.concat([centers - gap, centers + gap], axis=1)
+        return Clusters(owners, zoom, centers, xp.concat([counts - leaving, leaving], axis=1))
 
 
 def squared_distances(xp: Namespace, centers: Array) -> Array:
@@ -45,16 +66,13 @@ def squared_distances(xp: Namespace, centers: Array) -> Array:
 
 
 def tidied(clusters: Clusters) -> Clusters:
-    """With coincident clusters merged, in the order of their first coordinate, and with no slot to spare."""
+    """Packed, with coincident clusters merged."""
     xp, (_, _, centers, counts) = namespace(clusters.counts), clusters
     is_near = (squared_distances(xp, centers) < _SAME_PLACE**2) & (counts[:, None, :] > 0)
     target = xp.argmax(xp.astype(is_near, xp.int8), axis=-1)
     slots = xp.arange(counts.shape[1], device=counts.device)
     counts = xp.sum(xp.where(target[:, None, :] == slots[:, None], counts[:, None, :], 0.0), axis=-1)
-    order = xp.argsort(xp.where(counts > 0, centers[..., 0], math.inf), axis=1, stable=True)
-    order = order[:, : int(xp.max(xp.count_nonzero(counts, axis=1)))]
-    centers = xp.take_along_axis(centers, order[..., None], axis=1)
-    return clusters._replace(centers=centers, counts=xp.take_along_axis(counts, order, axis=1))
+    return clusters._replace(counts=counts).packed()
 
 
 def scores(xp: Namespace, points: Array, zoom: Array, centers: Array, weights: Array) -> Array:
@@ -69,9 +87,20 @@ def posterior(xp: Namespace, tile: Array, zoom: Array, centers: Array, counts: A
     return softmax(xp, scores(xp, tile[:, :-1, :], zoom, centers, weights))
 
 
+def surprise(xp: Namespace, tile: Array, zoom: Array, log_density: Array) -> Array:
+    """How far the log-density of each sample is below the highest that any could have."""
+    return zoom[:, None] ** 2 / 2 * xp.sum(tile[:, :-1, :] ** 2, axis=1) - log_density
+
+
 def weighted_sum(xp: Namespace, values: Array, tile: Array) -> Array:
     """Of values of shape (runs, rows, samples)."""
     return shared_product(xp, values, tile[:, -1:, :].mT)[..., 0]
+
+
+def first_moments(xp: Namespace, values: Array, tile: Array) -> Array:
+    """The weighted sums of the values times each coordinate, and last those of the values alone."""
+    weights = tile[:, -1:, :]
+    return shared_product(xp, values, xp.concat([tile[:, :-1, :] * weights, weights], axis=1).mT)
 
 
 def em_step(data: Array, clusters: Clusters) -> tuple[Array, Array, Array]:
@@ -80,8 +109,7 @@ def em_step(data: Array, clusters: Clusters) -> tuple[Array, Array, Array]:
 
     def sums(tile: Array, *values: Array) -> tuple[Array, ...]:
         shares, log_density = posterior(xp, tile, *values)
-        weighted = xp.concat([tile[:, :-1, :] * tile[:, -1:, :], tile[:, -1:, :]], axis=1)
-        return weighted_sum(xp, log_density[:, None, :], tile)[:, 0], shared_product(xp, shares, weighted.mT)
+        return weighted_sum(xp, log_density[:, None, :], tile)[:, 0], first_moments(xp, shares, tile)
 
     value, moments = total(sums, data, clusters.owners, clusters.counts.shape[1], *clusters[1:])
     mass = moments[..., -1:] + _LIGHTEST
@@ -121,23 +149,27 @@ def derivatives(data: Array, clusters: Clusters, of_centers: bool, of_counts: bo
     """The two flags say which `products` to form."""
     xp, (_, n_slots, n_features) = namespace(data), clusters.centers.shape
     sums = functools.partial(_derivative_sums, xp, of_centers=of_centers, of_counts=of_counts)
-    value, mass, gradient, scatter, products = total(
-        sums, data, clusters.owners, n_slots * n_features, *clusters[1:]
-    )
-    mass = mass + _LIGHTEST
+    value, mass, moments, products = total(sums, data, clusters.owners, n_slots * n_features, *clusters[1:])
+    mass, moments = mass + _LIGHTEST, xp.reshape(moments, (*clusters.centers.shape, -1))
+    gradient = moments[..., -1]
+    scatter = each(clusters.zoom, moments) * moments[..., :-1]
+    scatter -= gradient[..., None] * clusters.centers[:, :, None, :]
     return Derivatives(value, mass, gradient, scatter / mass[..., None, None], products)
 
 
 def _derivative_sums(
     xp: Namespace, tile: Array, zoom: Array, centers: Array, counts: Array, of_centers: bool, of_counts: bool
 ) -> tuple[Array, ...]:
+    """Each factor takes the root of the weights, so that one array of scores serves all products."""
     shares, log_density = posterior(xp, tile, zoom, centers, counts)
-    offsets = (zoom[:, None, None] * tile[:, :-1, :])[:, None, :, :] - centers[..., None]
-    score = shares[:, :, None, :] * offsets
-    weighted = score * tile[:, None, -1:, :]
-    flat, flat_weighted = (xp.reshape(a, (a.shape[0], -1, a.shape[-1])) for a in (score, weighted))
-    if of_counts:
-        flat = xp.concat([flat, shares], axis=1) if of_centers else shares
-    products = (flat * tile[:, -1:, :] if of_counts else flat_weighted) @ flat.mT
-    value = weighted_sum(xp, log_density[:, None, :], tile)[:, 0]
-    return value, weighted_sum(xp, shares, tile), xp.sum(weighted, axis=-1), weighted @ offsets.mT, products
+    value, mass = weighted_sum(xp, log_density[:, None, :], tile)[:, 0], weighted_sum(xp, shares, tile)
+    points, roots = tile[:, :-1, :], xp.sqrt(tile[:, -1:, :])
+    shares *= roots
+    score = (zoom[:, None, None] * points)[:, None, :, :] - centers[..., None]
+    score *= shares[:, :, None, :]
+    score = xp.reshape(score, (score.shape[0], -1, score.shape[-1]))
+    moments = shared_product(xp, score, xp.concat([points * roots, roots], axis=1).mT)
+    factors = join([score] * of_centers + [shares] * of_counts, axis=1)
+    # NumPy takes a symmetric routine for an array times itself, which is slow on few rows.
+    twin = factors if factors.shape[1] > _FEW_ROWS else xp.asarray(factors, copy=True)
+    return value, mass, moments, factors @ twin.mT

@@ -3,31 +3,35 @@
 import functools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity
 from ..._core.runs import total
 from .climb import MOST_NEWTON_COORDINATES
-from .model import Clusters, Derivatives, derivatives, posterior, scores, squared_distances, weighted_sum
+from .model import (
+    Clusters,
+    Derivatives,
+    Shape,
+    derivatives,
+    first_moments,
+    posterior,
+    scores,
+    squared_distances,
+    surprise,
+    weighted_sum,
+)
 
 Move: TypeAlias = tuple[Array, Array, Array]
 """Which runs it applies to, and their new centres and counts."""
 
 _PROBES = (-4.0, -2.0, -1.0, 1.0, 2.0, 4.0)  # Along a cluster's long axis, in its standard deviations.
 _TRANSFERS_TRIED_AFTER = (1, 3)
-
-
-class _Shape(NamedTuple):
-    """Each cluster's largest variance, and its direction."""
-
-    variance: Array
-    axis: Array
-
-    def half_gap(self, xp: Namespace) -> Array:
-        """About where the halves of a split go. Near its onset this follows the square-root law."""
-        return 0.8 * xp.sqrt(xp.clip(self.variance - 1, min=0.0))[..., None] * self.axis
+_N_SWAPS = 4
+_OUT_OF_REACH = 10  # A loss over a gain. It is 6 on even data, where the neighbours can make up for a loss.
+_WORTH_A_RESCUE = 0.1  # The worst sample's gain over a loss. Those around it gain too.
+_SHARPNESS = 32  # A power that leaves little but the largest term of a sum.
 
 
 def proposals(data: Array, clusters: Clusters) -> Iterator[Move]:
@@ -35,24 +39,27 @@ def proposals(data: Array, clusters: Clusters) -> Iterator[Move]:
     is_small = math.prod(clusters.centers.shape[1:]) <= MOST_NEWTON_COORDINATES
     at = derivatives(data, clusters, of_centers=is_small, of_counts=True)
     variances, axes = xp.linalg.eigh(at.spread)
-    shape = _Shape(variances[..., -1], axes[..., -1])
+    shape = Shape(variances[..., -1], axes[..., -1])
     yield _halves(xp, clusters, shape)
     yield from _peels(xp, data, clusters, shape)
     if clusters.counts.shape[1] > 1:
-        yield from _transfers(xp, clusters, at)
-        yield from _swaps(xp, clusters, at.mass, shape)
+        loss = _losses(xp, clusters, at.mass)
+        yield _rescue(xp, data, clusters, at.value, loss)
+        # No cluster gains more than about this from a further centre.
+        most_gain = xp.max(at.mass * xp.clip(shape.variance / 2, min=math.log(2)), axis=1, keepdims=True)
+        can_give = (clusters.counts > 1) | (loss < _OUT_OF_REACH * most_gain)
+        if xp.any(can_give):
+            yield from _transfers(xp, clusters, at, can_give)
+            yield from _swaps(xp, clusters, at.mass, shape, xp.where(can_give, loss, math.inf))
 
 
-def _halves(xp: Namespace, clusters: Clusters, shape: _Shape) -> Move:
+def _halves(xp: Namespace, clusters: Clusters, shape: Shape) -> Move:
     """Split every cluster that is unstable."""
-    _, _, centers, counts = clusters
-    leaving = xp.where(shape.variance > 1 + 1e-9, xp.floor(counts / 2), 0.0)
-    gap = xp.where(leaving[..., None] > 0, shape.half_gap(xp), 0.0)
-    centers = xp.concat([centers - gap, centers + gap], axis=1)
-    return xp.any(leaving > 0, axis=1), centers, xp.concat([counts - leaving, leaving], axis=1)
+    leaving = xp.where(shape.variance > 1 + 1e-9, xp.floor(clusters.counts / 2), 0.0)
+    return xp.any(leaving > 0, axis=1), *shape.split(clusters, leaving)[2:]
 
 
-def _peels(xp: Namespace, data: Array, clusters: Clusters, shape: _Shape) -> Iterator[Move]:
+def _peels(xp: Namespace, data: Array, clusters: Clusters, shape: Shape) -> Iterator[Move]:
     """One centre leaves its cluster for a tail. That can pay while the cluster is still stable."""
     owners, zoom, centers, counts = clusters
     if not xp.any(counts > 1):
@@ -95,21 +102,51 @@ def _marked(xp: Namespace, slot: Array, counts: Array) -> Array:
     return xp.astype(xp.arange(counts.shape[1], device=counts.device) == slot[:, None], counts.dtype)
 
 
-def _swaps(xp: Namespace, clusters: Clusters, mass: Array, shape: _Shape) -> Iterator[Move]:
-    """A centre that is hardly missed goes to split a wide cluster."""
+def _losses(xp: Namespace, clusters: Clusters, mass: Array) -> Array:
+    """What it would cost each cluster to give up a centre, while the others stay as they are."""
     _, _, centers, counts = clusters
     is_other = (identity(xp, centers) == 0) & (counts[:, None, :] > 0)
     own, other = mass[..., None], mass[:, None, :]
     merging = own * other / (own + other) * squared_distances(xp, centers) / 2
     loss = xp.min(xp.where(is_other, merging, math.inf), axis=-1) + mass * math.log(2)
     loss = xp.where(counts > 1, mass * xp.log(counts / (counts - 1)), loss)
+    return xp.where(counts > 0, loss, math.inf)
+
+
+def _rescue(xp: Namespace, data: Array, clusters: Clusters, value: Array, loss: Array) -> Move:
+    """The centre that is missed least goes to the sample that is explained worst."""
+    owners, zoom, centers, counts = clusters
+    usual = xp.clip(zoom**2 / 2 - value, min=1.0)
+    (sums,) = total(
+        functools.partial(_surprises, xp), data, owners, counts.shape[1], zoom, centers, counts, usual
+    )
+    worst = sums[:, 1, -1] / sums[:, 0, -1]
+    gain = sums[:, 0, -1] / worst**_SHARPNESS * (worst * usual - xp.log(xp.sum(counts, axis=1)))
+    place = zoom[:, None, None] * sums[:, 1:, :-1] / sums[:, 1:, -1:]
+    is_worthwhile = gain > _WORTH_A_RESCUE * xp.min(loss, axis=1)
+    return is_worthwhile, *_relocated(xp, centers, counts, xp.argmin(loss, axis=1), place)
+
+
+def _surprises(
+    xp: Namespace, tile: Array, zoom: Array, centers: Array, counts: Array, usual: Array
+) -> tuple[Array]:
+    """The first moments under two high powers of the surprise."""
+    log_density = posterior(xp, tile, zoom, centers, counts)[1]
+    relative = xp.clip(surprise(xp, tile, zoom, log_density) / usual[:, None], 1e-8, 1e8)
+    sharpened = relative**_SHARPNESS
+    return (first_moments(xp, xp.stack([sharpened, sharpened * relative], axis=1), tile),)
+
+
+def _swaps(xp: Namespace, clusters: Clusters, mass: Array, shape: Shape, loss: Array) -> Iterator[Move]:
+    """A centre that is hardly missed goes to split a wide cluster."""
+    _, _, centers, counts = clusters
     width = mass * (shape.variance - 1)
-    is_possible = is_other & (counts[..., None] > 0) & (width[:, None, :] > 0)
+    is_possible = (identity(xp, centers) == 0) & (loss[..., None] < _OUT_OF_REACH * width[:, None, :])
     merit = xp.reshape(
         xp.where(is_possible, width[:, None, :] / 3 - loss[..., None], -math.inf), (mass.shape[0], -1)
     )
     ranking = xp.argsort(-merit, axis=1, stable=True)
-    for place in range(2):
+    for place in range(min(_N_SWAPS, merit.shape[1])):
         pair = ranking[:, place]
         gap = _marked(xp, pair % counts.shape[1], counts)[..., None]
         target = xp.sum(gap * (centers + shape.half_gap(xp)), axis=1, keepdims=True)
@@ -117,7 +154,7 @@ def _swaps(xp: Namespace, clusters: Clusters, mass: Array, shape: _Shape) -> Ite
         yield xp.count_nonzero(merit > -math.inf, axis=1) > place, *moved
 
 
-def _transfers(xp: Namespace, clusters: Clusters, at: Derivatives) -> Iterator[Move]:
+def _transfers(xp: Namespace, clusters: Clusters, at: Derivatives, can_give: Array) -> Iterator[Move]:
     """Shift centres between clusters, greedily on a quadratic model of the likelihood in the counts."""
     _, _, centers, counts = clusters
     n_runs, n_slots = counts.shape
@@ -128,7 +165,7 @@ def _transfers(xp: Namespace, clusters: Clusters, at: Derivatives) -> Iterator[M
     )
     own = xp.linalg.diagonal(curvature)
     stiffness = own[..., None] + own[:, None, :] - 2 * curvature
-    is_pair = (identity(xp, curvature) == 0) & (counts[..., None] > 0) & (counts[:, None, :] > 0)
+    is_pair = (identity(xp, curvature) == 0) & can_give[..., None] & (counts[:, None, :] > 0)
     trusted, shift, offered = xp.ceil(counts / 2), xp.zeros_like(counts), xp.zeros_like(counts)
     n_steps = 2 * n_slots
     for step in range(1, n_steps + 1):

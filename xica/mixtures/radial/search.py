@@ -9,10 +9,11 @@ import numpy as np
 
 from ..._core.backends import move_like, namespace, to_numpy
 from ..._core.interfaces import Array
-from ..._core.runs import best_runs, chosen
+from ..._core.runs import best_runs, chosen, owners_of
 from ..._core.stacks import indices, join, merge, take
 from .climb import climb, rounding
-from .model import Clusters, single_cluster, tidied
+from .growth import grown
+from .model import Clusters, tidied
 from .moves import Move, proposals
 
 _MOST_ROUNDS = 1000
@@ -50,17 +51,19 @@ class Search:
     tol: float
     max_iter: int
 
-    def climbed(self, start: Clusters, bar: Array | None = None) -> Fit:
+    def climbed(self, start: Clusters, bar: Array | None = None, contest: Array | None = None) -> Fit:
         """A run that gives up on its `bar` counts as converged: it has found its answer."""
         bar = start.zoom - math.inf if bar is None else bar
-        top = climb(self.data, start, bar, self.tol, self.max_iter)
+        contest = owners_of(bar, 1) if contest is None else contest
+        top = climb(self.data, start, bar, contest, self.tol, self.max_iter)
         return Fit(*start._replace(centers=top.centers), top.value, ~top.running, top.n_iter)
 
     def from_scratch(self, owners: Array, zoom: Array, n_centers: int) -> Fit:
-        start = single_cluster(self.data, owners, zoom, n_centers)
-        if self.data.shape[-1] > 4 * _SKETCH_SAMPLES:
+        if self.data.shape[-1] > 2 * _SKETCH_SAMPLES:
             sketch = Search(_sketch(self.data), max(self.tol, 1e-4), self.max_iter)
             start = sketch.from_scratch(owners, zoom, n_centers).clusters
+        else:
+            start = grown(self.data, owners, zoom, n_centers)
         return self.settled(self.climbed(start))
 
     def settled(self, fit: Fit) -> Fit:
@@ -91,7 +94,7 @@ class Search:
         n_moves = len(starts)
         start = take(map(join, zip(*starts, strict=True)), tried % n_moves * n_runs + tried // n_moves)
         bar = fit.value + 10 * rounding(xp, fit.value) + self.tol**2
-        rivals = self.climbed(tidied(Clusters(*start)), xp.take(bar, tried // n_moves))
+        rivals = self.climbed(tidied(Clusters(*start)), xp.take(bar, tried // n_moves), tried // n_moves)
         place = xp.clip(xp.cumulative_sum(xp.astype(xp.reshape(applies, (-1,)), xp.int64)) - 1, min=0)
         values = xp.where(applies, xp.reshape(xp.take(rivals.value, place), applies.shape), -math.inf)
         winner = Fit(*take(rivals, xp.take(place, best_runs(xp, values))))

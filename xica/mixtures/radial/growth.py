@@ -1,0 +1,80 @@
+"""A rough start for the search: clusters that are plainly too wide are cut in two, again and again.
+
+A cut costs a few EM steps, where a round of the search climbs from each of several moves. Until the end the
+clusters' shares are free, so no centres are stranded in a branch that does not need them.
+"""
+
+import functools
+
+from ..._core.backends import namespace
+from ..._core.interfaces import Array, Namespace
+from ..._core.linalg import row_power, tiny
+from ..._core.runs import chosen, shared_product, total
+from .model import Clusters, Shape, first_moments, posterior
+
+_PLAINLY_WIDE = 2.0  # A variance, where a cluster is unstable above 1.
+_WORTH_A_CUT = 0.25  # Of the widest cluster's excess.
+_STEPS = 3
+
+
+def grown(data: Array, owners: Array, zoom: Array, n_centers: int) -> Clusters:
+    xp = namespace(data)
+    centers = xp.zeros((owners.shape[0], 1, data.shape[1] - 1), dtype=data.dtype, device=data.device)
+    clusters = Clusters(owners, zoom, centers, xp.ones_like(centers[..., 0]))
+    is_growing = zoom > 0
+    while True:
+        relaxed, shape = _relaxed(data, clusters)
+        clusters = Clusters(*chosen(xp, is_growing, relaxed, clusters))
+        is_cut = _to_cut(xp, clusters.counts, shape, n_centers) & is_growing[:, None]
+        is_growing = xp.any(is_cut, axis=1)
+        if not xp.any(is_growing):
+            return clusters._replace(counts=_apportioned(xp, clusters.counts, n_centers))
+        clusters = shape.split(clusters, xp.where(is_cut, clusters.counts / 2, 0.0)).packed()
+
+
+def _relaxed(data: Array, clusters: Clusters) -> tuple[Clusters, Shape]:
+    """EM steps with the masses as counts, and beside each a power step towards the clusters' long axes."""
+    xp, (owners, zoom, centers, mass) = namespace(data), clusters
+    n_slots, n_features = centers.shape[1:]
+    axis = xp.cos(xp.arange(n_features, dtype=data.dtype, device=data.device)) + xp.zeros_like(centers)
+    for _ in range(_STEPS):
+        (sums,) = total(functools.partial(_moments, xp), data, owners, 2 * n_slots, zoom, centers, mass, axis)
+        means = sums / (xp.concat([sums[:, :n_slots, -1:]] * 2, axis=1) + tiny(xp, sums))
+        mean, along = means[:, :n_slots, :-1], means[:, n_slots:, :]
+        axis = along[..., :-1] - along[..., -1:] * mean
+        variance = xp.sqrt(row_power(xp, axis))
+        axis = axis / (variance + tiny(xp, sums))
+        centers, mass = zoom[:, None, None] * mean, xp.where(mass > 0, sums[:, :n_slots, -1], 0.0)
+    return Clusters(owners, zoom, centers, mass), Shape(zoom[:, None] ** 2 * variance[..., 0], axis)
+
+
+def _moments(
+    xp: Namespace, tile: Array, zoom: Array, centers: Array, mass: Array, axis: Array
+) -> tuple[Array]:
+    shares = posterior(xp, tile, zoom, centers, mass)[0]
+    along = shares * shared_product(xp, axis, tile[:, :-1, :])
+    return (first_moments(xp, xp.concat([shares, along], axis=1), tile),)
+
+
+def _to_cut(xp: Namespace, mass: Array, shape: Shape, n_centers: int) -> Array:
+    """The widest clusters, as far as there are centres for them."""
+    excess = xp.where(shape.variance > _PLAINLY_WIDE, mass * (shape.variance - 1), 0.0)
+    n_spare = n_centers - xp.count_nonzero(mass, axis=1, keepdims=True)
+    return (excess > _WORTH_A_CUT * xp.max(excess, axis=1, keepdims=True)) & (_places(xp, excess) < n_spare)
+
+
+def _apportioned(xp: Namespace, mass: Array, n_centers: int) -> Array:
+    """One centre for each cluster, and the rest to those that have less than their share."""
+    least = xp.astype(mass > 0, mass.dtype)
+    n_spare = n_centers - xp.sum(least, axis=1, keepdims=True)
+    claim = xp.clip(n_centers * mass - least, min=0.0)
+    quota = claim * (n_spare / (xp.sum(claim, axis=1, keepdims=True) + 1e-300))
+    whole = xp.floor(quota)
+    n_left = n_spare - xp.sum(whole, axis=1, keepdims=True)
+    places = xp.astype(_places(xp, quota - whole + least), mass.dtype)
+    return least + whole + xp.astype(places < n_left, mass.dtype)
+
+
+def _places(xp: Namespace, values: Array) -> Array:
+    """0 for the largest of each row, 1 for the next, and so on."""
+    return xp.argsort(xp.argsort(-values, axis=1, stable=True), axis=1)
