@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from .backends import namespace, on_host
 from .interfaces import Array, Namespace
 from .samples import for_each
-from .stacks import join, spans, take
+from .stacks import contiguous, join, spans, take
 
 _HOST_TILE_ENTRIES = 2**16
 _GPU_TILE_ENTRIES = 2**25
@@ -32,25 +32,27 @@ def total(
 ) -> tuple[Array, ...]:
     """For each run, the sums ``statistic(tile, *values)`` over all samples of the problem that owns it.
 
-    `data` is (problems, rows, samples), and `owners` and `values` have an entry for each run. A tile has a
-    leading axis of runs, or of 1 if there is one problem. The temporaries have `width` rows for each run.
+    `data` is (problems, rows, samples) and contiguous, and `owners` and `values` have an entry for each run.
+    A tile has a leading axis of runs, or of 1 if there is one problem. Its temporaries have `width` rows.
     """
     n_runs, n_samples = owners.shape[0], data.shape[-1]
     entries = tile_entries(data) // (width if data.shape[0] == 1 else width + data.shape[1])
     length = min(n_samples, max(_FEWEST_TILE_SAMPLES, entries // n_runs))
-    blocks, sample_spans = list(spans(n_runs, entries // length)), list(spans(n_samples, length))
+    blocks, parts = list(spans(n_runs, entries // length)), [data[..., s] for s in spans(n_samples, length)]
+    if data.shape[0] > 1 and len(parts) > 1:  # NumPy would copy the whole of a view for each `take`.
+        parts = [contiguous(part) for part in parts]
     # The groups do not depend on the number of threads, so neither does the rounding.
-    groups = list(spans(len(sample_spans), -(-len(sample_spans) // _MOST_PARTIAL_SUMS)))
+    groups = list(spans(len(parts), -(-len(parts) // _MOST_PARTIAL_SUMS)))
     pieces = list(itertools.product(blocks, groups))
     sums: list[tuple[Array, ...]] = [()] * len(pieces)
 
-    def of_tile(block: slice, span: slice) -> tuple[Array, ...]:
-        tile = data[..., span] if data.shape[0] == 1 else take([data[..., span]], owners[block])[0]
+    def of_tile(block: slice, part: Array) -> tuple[Array, ...]:
+        tile = part if data.shape[0] == 1 else take([part], owners[block])[0]
         return statistic(tile, *(value[block, ...] for value in values))
 
     def add_up(number: int) -> None:
         block, group = pieces[number]
-        sums[number] = _added(of_tile(block, span) for span in sample_spans[group])
+        sums[number] = _added(of_tile(block, part) for part in parts[group])
 
     for_each(data, add_up, len(pieces), n_runs * width * n_samples)
     by_block = (_added(iter(sums[own])) for own in spans(len(pieces), len(groups)))

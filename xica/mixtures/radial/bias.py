@@ -7,7 +7,7 @@ import numpy as np
 from ..._core.backends import chunk_bytes, move_like, namespace, to_numpy
 from ..._core.interfaces import Array
 from ..._core.runs import owners_of
-from ..._core.stacks import join, spans, take
+from ..._core.stacks import contiguous, join, spans, take
 from ..._core.tables import Fields
 from .frame import Frame
 from .model import em_step
@@ -48,7 +48,7 @@ def _draw(population: Array, rng: np.random.Generator, n_trials: int, n_samples:
         weights = np.full((n_trials, 1, n_samples), 1 / n_samples)
         picks = move_like(rng.choice(len(chances), n_trials * n_samples, p=chances), points)
         drawn = xp.reshape(xp.take(points.mT, picks, axis=0), (n_trials, n_samples, -1)).mT
-    return xp.concat([drawn, move_like(weights, points)], axis=1)
+    return contiguous(xp.concat([drawn, move_like(weights, points)], axis=1))
 
 
 def _gaps(search: Search, truth: Fit, trials: Array) -> tuple[Array, Array]:

@@ -67,14 +67,15 @@ def standardise(X: Array, weights: Array) -> Frame:
     """From points (problems, samples, d) and weights (problems, samples). The model is isotropic, so all
     columns share one scale."""
     xp = namespace(X)
-    weights = to_double(xp, weights)[:, None, :]
+    weights, points = to_double(xp, weights)[:, None, :], to_double(xp, contiguous(X.mT))
     n_samples = xp.sum(weights, axis=-1, keepdims=True)
-    weights = weights / n_samples
-    origin = to_double(xp, xp.take_along_axis(X, xp.argmax(weights, axis=-1)[..., None], axis=1))
-    mean = origin + weights @ (X - origin)
-    centred = xp.where(weights > 0, (X - mean).mT, 0.0)
+    weights = contiguous(weights / n_samples)
+    origin = xp.take_along_axis(points, xp.argmax(weights, axis=-1, keepdims=True), axis=-1)
+    mean = origin + (points - origin) @ weights.mT
+    centred = xp.where(weights > 0, points - mean, 0.0)
     variances = xp.linalg.eigvalsh((centred * weights) @ centred.mT)
     variance = xp.sum(variances, axis=1)
     scale = xp.where(variance > 0, xp.sqrt(variance), 1.0)
-    data = contiguous(xp.concat([centred / scale[:, None, None], weights], axis=1))
-    return Frame(data, mean, scale, variance, 1 / (2 * xp.abs(variances[:, -1])), n_samples[:, 0, 0])
+    centred /= scale[:, None, None]
+    data = xp.concat([centred, weights], axis=1)
+    return Frame(data, mean.mT, scale, variance, 1 / (2 * xp.abs(variances[:, -1])), n_samples[:, 0, 0])

@@ -22,14 +22,15 @@ def grown(data: Array, owners: Array, zoom: Array, n_centers: int) -> Clusters:
     centers = xp.zeros((owners.shape[0], 1, data.shape[1] - 1), dtype=data.dtype, device=data.device)
     clusters = Clusters(owners, zoom, centers, xp.ones_like(centers[..., 0]))
     is_growing = zoom > 0
-    while True:
+    for _ in range(n_centers):
         relaxed, shape = _relaxed(data, clusters)
         clusters = Clusters(*chosen(xp, is_growing, relaxed, clusters))
         is_cut = _to_cut(xp, clusters.counts, shape, n_centers) & is_growing[:, None]
         is_growing = xp.any(is_cut, axis=1)
         if not xp.any(is_growing):
-            return clusters._replace(counts=_apportioned(xp, clusters.counts, n_centers))
+            break
         clusters = shape.split(clusters, xp.where(is_cut, clusters.counts / 2, 0.0)).packed()
+    return clusters._replace(counts=_apportioned(xp, clusters.counts, n_centers))
 
 
 def _relaxed(data: Array, clusters: Clusters) -> tuple[Clusters, Shape]:

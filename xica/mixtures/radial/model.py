@@ -145,23 +145,28 @@ class Derivatives(NamedTuple):
         return outer + (identity(xp, outer) - blocks), outer
 
 
-def derivatives(data: Array, clusters: Clusters, of_centers: bool, of_counts: bool) -> Derivatives:
-    """The two flags say which `products` to form."""
-    xp, (_, n_slots, n_features) = namespace(data), clusters.centers.shape
-    sums = functools.partial(_derivative_sums, xp, of_centers=of_centers, of_counts=of_counts)
-    value, mass, moments, products = total(sums, data, clusters.owners, n_slots * n_features, *clusters[1:])
-    mass, moments = mass + _LIGHTEST, xp.reshape(moments, (*clusters.centers.shape, -1))
+def derivatives(
+    data: Array, clusters: Clusters, of_centers: bool, of_counts: bool, slots: Array | None = None
+) -> Derivatives:
+    """The two flags say which `products` to form. With `slots`, the other clusters are held fixed."""
+    xp = namespace(data)
+    centers = clusters.centers if slots is None else xp.take(clusters.centers, slots, axis=1)
+    sums = functools.partial(_derivative_sums, xp, of_centers, of_counts, slots)
+    width = max(math.prod(centers.shape[1:]), clusters.counts.shape[1])
+    value, mass, moments, products = total(sums, data, clusters.owners, width, *clusters[1:])
+    mass, moments = mass + _LIGHTEST, xp.reshape(moments, (*centers.shape, -1))
     gradient = moments[..., -1]
-    scatter = each(clusters.zoom, moments) * moments[..., :-1]
-    scatter -= gradient[..., None] * clusters.centers[:, :, None, :]
+    scatter = each(clusters.zoom, moments) * moments[..., :-1] - gradient[..., None] * centers[:, :, None, :]
     return Derivatives(value, mass, gradient, scatter / mass[..., None, None], products)
 
 
 def _derivative_sums(
-    xp: Namespace, tile: Array, zoom: Array, centers: Array, counts: Array, of_centers: bool, of_counts: bool
+    xp: Namespace, of_centers: bool, of_counts: bool, slots: Array | None, tile: Array, *values: Array
 ) -> tuple[Array, ...]:
     """Each factor takes the root of the weights, so that one array of scores serves all products."""
-    shares, log_density = posterior(xp, tile, zoom, centers, counts)
+    (zoom, centers, _), (shares, log_density) = values, posterior(xp, tile, *values)
+    if slots is not None:
+        shares, centers = xp.take(shares, slots, axis=1), xp.take(centers, slots, axis=1)
     value, mass = weighted_sum(xp, log_density[:, None, :], tile)[:, 0], weighted_sum(xp, shares, tile)
     points, roots = tile[:, :-1, :], xp.sqrt(tile[:, -1:, :])
     shares *= roots

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from ..._core.checks import check_count, check_positive
 from ..._core.interfaces import Array
 from ..._core.linalg import row_power, to_double
 from ..._core.report import ConvergenceWarning, tally, warn_where
-from ..._core.runs import softmax
-from ..._core.tables import as_new_rows
+from ..._core.runs import along_samples, softmax
+from ..._core.stacks import contiguous
+from ..._core.tables import as_new_rows, common_batch
 from .path import SAMPLES_PER_CLUSTER
 
 _SMALL_CLUSTER_COST = 3
@@ -36,7 +38,7 @@ class RBBMResult:
     mean_log_likelihood : (...)
     effective_parameters : (...)
         h_NIC. It is NaN where it is undefined, at a split and under rotational symmetry, and where the
-        clusters have over 4,096 coordinates in all.
+        clusters that share samples or centres have over 4,096 coordinates in all.
     n_samples : (...)
         The sum of the sample weights.
     n_iter, converged : (...)
@@ -69,16 +71,15 @@ class RBBMResult:
 
     def log_density(self, X: Array) -> Array:
         """``log p(x)`` of each sample, as (..., samples)."""
-        return self._judge(X)[1]
+        return self._judge(X, lambda _, log_density: log_density)
 
     def posterior(self, X: Array) -> Array:
         """The probability of each cluster, as (..., samples, clusters)."""
-        return self._judge(X)[0].mT
+        return self._judge(X, lambda shares, _: shares).mT
 
     def predict(self, X: Array) -> Array:
         """The likeliest cluster of each sample, as (..., samples)."""
-        shares = self._judge(X)[0]
-        return namespace(shares).argmax(shares, axis=-2)
+        return self._judge(X, lambda shares, _: namespace(shares).argmax(shares, axis=-2))
 
     def clusters(self) -> tuple[Array, Array]:
         """Each cluster's place (..., clusters, d), and its share of the centres (..., clusters)."""
@@ -90,17 +91,25 @@ class RBBMResult:
             shares = xp.sum(xp.astype(is_member, self.centers.dtype), axis=-1) / n_centers
             return xp.take_along_axis(self.centers, first, axis=-2), shares
 
-    def _judge(self, X: Array) -> tuple[Array, Array]:
+    def _judge(self, X: Array, pick: Callable[[Array, Array], Array]) -> Array:
+        """``pick(posterior, log_density)``, a tile of samples at a time."""
         X = as_new_rows(X, "X", self.beta.shape, self.centers.shape[-1])
         xp = namespace(X)
         with working_on(X):
             places, shares, beta = (to_double(xp, move_like(a, X)) for a in (*self.clusters(), self.beta))
             origin, zoom = shares[..., None, :] @ places, xp.sqrt(2 * beta)[..., None, None]
-            points, places = zoom * (X - origin), zoom * (places - origin)
+            places = zoom * (places - origin)
             offset = xp.log(shares)[..., None] - row_power(xp, places) / 2
-            posterior, log_sum = softmax(xp, places @ points.mT + offset)
-            shared = X.shape[-1] * xp.log(beta / math.pi)[..., None] - row_power(xp, points)[..., 0]
-            return xp.astype(posterior, X.dtype, copy=False), xp.astype(log_sum + shared / 2, X.dtype)
+            height = X.shape[-1] * xp.log(beta / math.pi)[..., None]
+
+            def of_tile(tile: Array) -> tuple[Array, ...]:
+                points = zoom * (contiguous(tile) - origin.mT)
+                posterior, log_sum = softmax(xp, places @ points + offset)
+                log_density = log_sum + (height - xp.sum(points**2, axis=-2)) / 2
+                return (pick(*(xp.astype(a, X.dtype, copy=False) for a in (posterior, log_density))),)
+
+            width = math.prod(common_batch(X=X.shape[:-2], result=beta.shape)) * max(places.shape[-2:])
+            return along_samples(of_tile, X.mT, width)[0]
 
     def __repr__(self) -> str:
         xp = namespace(self.centers)

@@ -121,6 +121,14 @@ class Model:
         weights = count[..., 0, 0] / data.shape[-1]
         return Step(Mixture(weights, lines, self.constrained(xp, scatter)), log_likelihood, whitener)
 
+    def log_likelihood(self, owners: Array, mixture: Mixture) -> Array:
+        xp, width = namespace(self.data), math.prod(mixture.lines.shape[1:3])
+
+        def sums(tile: Array, projection: Array, offset: Array) -> tuple[Array]:
+            return (xp.sum(_posterior(xp, _errors(xp, tile, projection), offset)[1], axis=-1),)
+
+        return total(sums, self.data, owners, width, *self.scorer(mixture))[0]
+
     def constrained(self, xp: Namespace, scatter: Array) -> Array:
         """The likeliest covariance of the assumed form."""
         variance = xp.abs(diagonal(xp, scatter))

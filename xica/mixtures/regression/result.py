@@ -97,7 +97,10 @@ class RegressionMixtureResult:
             mixture = Mixture(stacked(self.weights, 1), lines, stacked(self._covariance, 3))
             data = stacked(xp.concat([xp.ones_like(X[..., :1]), X, Y], axis=-1).mT, 2)
             parts = posterior(data, make_scorer(xp, mixture, cholesky(xp, mixture.covariance)[1]))
-            return [xp.astype(xp.reshape(a, (*batch, *a.shape[1:])), xp.result_type(X, Y)) for a in parts]
+            return [
+                xp.astype(xp.reshape(a, (*batch, *a.shape[1:])), xp.result_type(X, Y), copy=False)
+                for a in parts
+            ]
 
     def __repr__(self) -> str:
         return (

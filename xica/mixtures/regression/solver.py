@@ -1,15 +1,16 @@
 """A stack of problems: into standard coordinates, through all restarts, and back."""
 
 import dataclasses
+import itertools
 import math
 from typing import NamedTuple
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity, row_power, to_double
-from ..._core.loop import State
+from ..._core.loop import State, begin
 from ..._core.runs import best_runs, owners_of
-from ..._core.samples import own_threads
+from ..._core.samples import own_threads, tiles
 from ..._core.stacks import take
 from ..._core.tables import Fields
 from ..._core.whitening import Whitening, whiten
@@ -29,8 +30,14 @@ class Coordinates(NamedTuple):
     y: Whitening
 
     def data(self, xp: Namespace, X: Array, Y: Array) -> Array:
-        rows = [own.matrix @ (table.mT - own.mean) for own, table in zip(self, (X, Y), strict=True)]
-        return xp.concat([xp.ones_like(rows[0][:, :1, :]), *rows], axis=1)
+        n_problems, n_samples, p = X.shape
+        data = xp.empty((n_problems, 1 + p + Y.shape[-1], n_samples), dtype=xp.float64, device=X.device)
+        data[:, 0, :] = 1.0
+        for own, table, rows in zip(self, (X, Y), (slice(1, 1 + p), slice(1 + p, None)), strict=True):
+            for problems, samples in itertools.product(*tiles(table.mT)):
+                centred = table[problems, samples, :].mT - own.mean[problems, ...]
+                data[problems, rows, samples] = own.matrix[problems, ...] @ centred
+        return data
 
     def standard(self, xp: Namespace, weights: Array, intercept: Array, coef: Array, noise: Array) -> Mixture:
         x, y = (Whitening(*(field[:, None, ...] for field in own)) for own in self)
@@ -89,11 +96,11 @@ class Solver:
         model = Model(coordinates.data(xp, X, Y), self.noise, floor, fewest)
         start = self._start(model, coordinates, X, Y, [to_double(xp, array) for array in given])
         owners = owners_of(X, self.n_runs)
-        state = maximise(model, owners, start, self.tol, self.max_iter)
+        state = self._maximised(model, owners, start)
         is_kept = (state.running | state.converged) & is_sound(model, owners, state.estimate)
         state = state._replace(running=state.running & is_kept)
         log_volume = n_samples * xp.linalg.slogdet(coordinates.y.inverse)[1][:, None]
-        scores = xp.reshape(model.step(owners, state.estimate).log_likelihood, (-1, self.n_runs)) - log_volume
+        scores = xp.reshape(model.log_likelihood(owners, state.estimate), (-1, self.n_runs)) - log_volume
         is_kept = xp.reshape(is_kept, scores.shape)
         best = _choose(xp, scores, is_kept, xp.reshape(state.converged, scores.shape), n_samples)
         mixture = Mixture(*take(state.estimate, best))
@@ -109,6 +116,12 @@ class Solver:
             "status": state.status(is_deficient=False),
             "rank": coordinates.x.rank,
         }
+
+    def _maximised(self, model: Model, owners: Array, start: Mixture) -> State:
+        if self.n_components > 1 or self.start != "random" or not (self.tol and self.max_iter):
+            return maximise(model, owners, start, self.tol, self.max_iter)
+        running, converged, n_iter, _ = begin(start.weights)  # Least squares took the one step that it needs.
+        return State(~running, ~converged, n_iter + 1, start)
 
     def _check_enough(self, n_samples: int, fewest: int) -> None:
         if n_samples < self.n_components * fewest:

@@ -8,6 +8,7 @@ from ..._core.backends import move_like, namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity, row_power, tiny, to_double
 from ..._core.runs import owners_of, tile_entries
+from ..._core.samples import average, correlation
 from ..._core.stacks import spans, take
 from .model import Mixture, Model
 
@@ -26,11 +27,22 @@ def from_shares(model: Model, shares: Array, n_outputs: int) -> Mixture:
     return mixture
 
 
+def least_squares(model: Model, n_outputs: int) -> Mixture:
+    """One component. The inputs are white, so their covariances with the outputs are all but the answer."""
+    xp, n_inputs = namespace(model.data), model.data.shape[1] - n_outputs
+    lines = average(model.data, lambda tile: correlation(xp, tile[:, n_inputs:, :], tile[:, :n_inputs, :]))
+    lines = lines[:, None, ...]
+    mixture = Mixture(
+        xp.ones_like(lines[..., 0, 0]), lines, xp.zeros_like(lines[..., :1]) + identity(xp, lines)
+    )
+    return model.step(owners_of(lines, 1), mixture).following
+
+
 def from_subsets(model: Model, n_outputs: int, n_components: int, n_runs: int, seed: int) -> Mixture:
     """Lines through random samples. In every third run they are one sample each, and so are parallel."""
     xp, (n_problems, n_rows, n_samples) = namespace(model.data), model.data.shape
     n_inputs = n_rows - n_outputs
-    pooled = from_shares(model, model.data[:, :1, :], n_outputs)
+    pooled = least_squares(model, n_outputs)
     if n_components == 1:
         return pooled
     picks = np.random.default_rng(seed).integers(n_samples, size=(n_runs, n_components, n_inputs + 1))
