@@ -38,7 +38,7 @@ def test_variates_are_white_and_correlate_in_pairs(convert):
         assert_allclose(u[index], xica.cca(X[index], Y[index]).transform_x(X[index]), atol=1e-10)
 
 
-@pytest.mark.parametrize("shape", [(300, 5, 4), (20, 60, 30)])
+@pytest.mark.parametrize("shape", [(300, 5, 4), (50, 20, 24), (20, 60, 30)])
 def test_ridge_solves_the_penalised_eigenproblem(convert, shape):
     (X, Y), p = tables(*shape), shape[1]
     R = np.corrcoef(X.T, Y.T) + 0.3 * np.eye(sum(shape[1:]))
@@ -80,6 +80,16 @@ def test_units_and_form_do_not_matter(change, ridge):
     X, Y = tables()
     expected = xica.cca(X, Y, ridge=ridge).transform_x(X)
     assert_allclose(xica.cca(change(X), Y, ridge=ridge).transform_x(change(X)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_long_table_with_a_constant_an_offset_and_a_wild_first_row(dtype):
+    X, Y = tables(n=100_003)
+    X[:, 1], X[0, 3] = 0.1, 1e6
+    X = (X + np.array([0, 0, 3e4, 0, 0])).astype(dtype)
+    result = xica.cca(X, Y)
+    assert result.x_rank == 4
+    assert_allclose(result.correlations, cosines(np.delete(X, 1, axis=1).astype(float), Y), atol=1e-9)
 
 
 def test_dependent_columns_add_no_pair(convert):

@@ -16,7 +16,9 @@ def test_examples_print_what_they_say(page, capsys):
     assert capsys.readouterr().out.splitlines() == re.findall(r"^print\(.*  # (.*)", code, re.MULTILINE) != []
 
 
-@pytest.mark.parametrize("module", [xica.correlation, xica.mixtures.regression.api, xica.mixtures.radial.api])
+@pytest.mark.parametrize(
+    "module", [xica.correlation.api, xica.mixtures.regression.api, xica.mixtures.radial.api]
+)
 def test_docstring_examples(module):
     outcome = doctest.testmod(module)
     assert outcome.attempted > 0

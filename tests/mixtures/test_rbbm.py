@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
+from scipy.linalg import block_diag
 from scipy.special import logsumexp, softmax
 from sklearn.metrics import adjusted_rand_score
 
 import xica
 from tests.support.tables import on_host
 from xica._core.backends import to_numpy
+from xica.mixtures.radial.frame import standardise
+from xica.mixtures.radial.growth import grown
 
 
 def blobs(n=120, d=2, k=3, seed=0):
@@ -48,6 +51,47 @@ def test_effective_parameters_agree_with_numerical_derivatives():
     H = [(score(result.centers - step) - score(result.centers + step)).mean(axis=1) / 2e-3 for step in steps]
     D = score(result.centers) @ score(result.centers).T / len(X)
     assert_allclose(result.effective_parameters, np.trace(np.linalg.solve(H, D)), rtol=1e-4)
+
+
+@pytest.mark.parametrize("gap", [2, 60])  # Two of the clusters overlap, or all are apart.
+def test_effective_parameters_of_many_coordinates(convert, gap):
+    X, labels = blobs(d=30)
+    X[labels == 1] += X[labels == 0].mean(axis=0) - X[labels == 1].mean(axis=0) + gap * np.eye(30)[0]
+    result = on_host(xica.rbbm(convert(X), 3, 0.4), convert(X))
+    shares = softmax(exponents(X, result.centers, 0.4), axis=1)
+    offsets = 0.8 * (X[:, None] - result.centers)
+    scores = (shares[..., None] * offsets).reshape(len(X), -1)
+    own = [
+        (0.8 * r.sum() * np.eye(30) - r * e.T @ e)
+        for r, e in zip(shares.T, offsets.swapaxes(0, 1), strict=True)
+    ]
+    D = scores.T @ scores
+    assert_allclose(
+        result.effective_parameters, np.trace(np.linalg.solve(D + block_diag(*own), D)), rtol=1e-6
+    )
+
+
+def test_clusters_that_are_apart_have_nic_beyond_the_limit_on_coordinates():
+    X, labels = blobs(d=420, k=10)
+    expected = sum(X[labels == k].var(axis=0).sum() for k in range(10))
+    assert_allclose(xica.rbbm(X, 10, 0.5).effective_parameters, expected)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_outlier_gets_a_centre_although_none_is_spare(seed):
+    X = np.random.default_rng(seed).normal(size=(300, 6)) * [3, 1, 1, 1, 1, 1]
+    X[0, -1] = 20
+    assert_allclose(xica.rbbm(X, 5, 2).centers[:, -1].max(), 20)
+
+
+@pytest.mark.parametrize("n_centers", [1, 2, 7, 100])
+def test_growth_hands_out_every_centre(n_centers):
+    X = np.random.default_rng(n_centers).standard_t(2, size=(20, 40, 2)).round()
+    with np.errstate(all="ignore"):
+        data = standardise(X, np.ones((20, 40))).data
+        counts = grown(data, np.arange(20), np.geomspace(0.5, 1e4, 20), n_centers).counts
+    assert (counts.sum(axis=1) == n_centers).all()
+    assert (counts == abs(counts.round())).all()
 
 
 @pytest.mark.parametrize("d", [2, 40])  # Newton steps, and extrapolated EM.

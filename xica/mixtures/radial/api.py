@@ -40,8 +40,8 @@ def rbbm(
 ) -> RBBMResult:
     """Fit a Radial Basis Boltzmann Machine: ``p(x) = mean_i (beta / pi)^(d/2) exp(-beta |x - w_i|^2)``.
 
-    The search has no random start. It splits unstable clusters and moves centres between clusters for as
-    long as the likelihood gains.
+    The search has no random start. It splits wide clusters and moves centres between clusters for as long
+    as the likelihood gains.
 
     Parameters
     ----------

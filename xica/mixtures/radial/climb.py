@@ -1,7 +1,9 @@
 """To the nearest maximum, with each cluster's count held fixed."""
 
+import functools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
@@ -14,6 +16,7 @@ from .. import squarem
 from .model import Clusters, Derivatives, derivatives, em_step
 
 MOST_NEWTON_COORDINATES = 96
+_COORDINATES_PER_CYCLE = 12
 _FLAT = 1e-8  # A curvature, where that of a cluster far from all others is 1.
 _PATIENCE = 30  # Steps.
 _HOPE = 4  # How many times its estimated gain a run may yet gain.
@@ -35,6 +38,10 @@ class Ascent(NamedTuple):
     contest: Array
 
 
+_Outcome: TypeAlias = tuple[Ascent, Array, Array]
+"""The next state, whether it is at the top, and the gain that is estimated to be left."""
+
+
 def rounding(xp: Namespace, value: Array) -> Array:
     return 1e-14 * (1 + xp.abs(value))
 
@@ -46,33 +53,37 @@ def climb(data: Array, start: Clusters, bar: Array, contest: Array, tol: float, 
     state = Ascent(
         *begin(centers)[:3], lowest, centers, xp.zeros_like(centers), one, zoom, counts, bar, contest
     )
-    formula = _newton if math.prod(centers.shape[1:]) <= MOST_NEWTON_COORDINATES else _extrapolated_em
+    size = math.prod(centers.shape[1:])
+    run = functools.partial(iterate, ReferenceKernels(owners), functools.partial(_step, data, tol), owners)
+    if size > MOST_NEWTON_COORDINATES:
+        return run(state, steps=max_iter, rule=_extrapolated_em)
+    # A few cycles of EM cost less than one Newton step, and weed out most rivals. They may stop on a saddle.
+    n_cycles = min(size // _COORDINATES_PER_CYCLE, max_iter // 2)
+    state = run(state, steps=n_cycles, rule=_extrapolated_em)
+    state = state._replace(running=state.running | state.converged, cap=one)
+    return run(state, steps=max_iter - n_cycles, rule=_newton) if xp.any(state.running) else state
 
-    def step(xp: Namespace, owners: Array, *fields: Array) -> list[Array]:
-        state = Ascent(*fields)
-        following, is_done, gain_left = formula(xp, data, owners, state, tol)
-        bar = xp.maximum(state.bar, _best_of_rivals(xp, following.value, state.contest))
-        running = ~is_done & ~(following.value + _HOPE * gain_left < bar)
-        following = following._replace(running=running, converged=is_done, n_iter=state.n_iter + 1)
-        return [*chosen(xp, state.running, following[:7], state[:7]), *state._replace(bar=bar)[7:]]
 
-    return iterate(ReferenceKernels(owners), step, owners, state, steps=max_iter)
+def _step(
+    data: Array, tol: float, xp: Namespace, owners: Array, *fields: Array, rule: Callable[..., _Outcome]
+) -> list[Array]:
+    state = Ascent(*fields)
+    following, is_done, gain_left = rule(xp, data, owners, state, tol)
+    bar = xp.maximum(state.bar, _best_of_rivals(xp, following.value, state.contest))
+    running = ~is_done & ~(following.value + _HOPE * gain_left < bar)
+    following = following._replace(running=running, converged=is_done, n_iter=state.n_iter + 1)
+    return [*chosen(xp, state.running, following[:7], state[:7]), *state._replace(bar=bar)[7:]]
 
 
 def _best_of_rivals(xp: Namespace, value: Array, contest: Array) -> Array:
     """The runs of a contest stand side by side."""
-    runs = xp.arange(value.shape[0], device=value.device)
-    around = runs[:, None] + xp.arange(-_MOST_RIVALS, _MOST_RIVALS + 1, device=value.device)
-    values, contests = (
-        xp.reshape(a, around.shape)
-        for a in take([value, contest], xp.reshape(around % value.shape[0], (-1,)))
-    )
+    n_runs, offsets = value.shape[0], xp.arange(-_MOST_RIVALS, _MOST_RIVALS + 1, device=value.device)
+    around = xp.reshape(xp.arange(n_runs, device=value.device)[:, None] + offsets, (-1,)) % n_runs
+    values, contests = (xp.reshape(own, (n_runs, -1)) for own in take([value, contest], around))
     return xp.max(xp.where(contests == contest[:, None], values, -math.inf), axis=1)
 
 
-def _newton(
-    xp: Namespace, data: Array, owners: Array, state: Ascent, tol: float
-) -> tuple[Ascent, Array, Array]:
+def _newton(xp: Namespace, data: Array, owners: Array, state: Ascent, tol: float) -> _Outcome:
     """Judge the last step, and plan the next. Next to a split, EM would need tens of thousands."""
     trial = Clusters(owners, state.zoom, state.centers + state.move, state.counts)
     at = derivatives(data, trial, of_centers=True, of_counts=False)
@@ -111,9 +122,7 @@ def _plan(xp: Namespace, at: Derivatives, cap: Array) -> tuple[Array, Array, Arr
     return move, xp.sum(slope**2 / size, axis=1), curvature[:, 0]
 
 
-def _extrapolated_em(
-    xp: Namespace, data: Array, owners: Array, state: Ascent, tol: float
-) -> tuple[Ascent, Array, Array]:
+def _extrapolated_em(xp: Namespace, data: Array, owners: Array, state: Ascent, tol: float) -> _Outcome:
     def step(centers: Array) -> tuple[Array, Array, Array]:
         return em_step(data, Clusters(owners, state.zoom, centers, state.counts))
 

@@ -8,7 +8,7 @@ mean log-likelihood less the terms that do not depend on the centres.
 
 import functools
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
@@ -43,6 +43,10 @@ class Clusters(NamedTuple):
         return self._replace(centers=centers, counts=xp.take_along_axis(counts, order, axis=1))
 
 
+Move: TypeAlias = tuple[Array, Array, Array]
+"""Which runs it applies to, and their new centres and counts."""
+
+
 class Shape(NamedTuple):
     """Each cluster's largest variance, and its direction."""
 
@@ -59,6 +63,11 @@ class Shape(NamedTuple):
         gap = xp.where(leaving[..., None] > 0, self.half_gap(xp), 0.0)
         centers = xp.concat([centers - gap, centers + gap], axis=1)
         return Clusters(owners, zoom, centers, xp.concat([counts - leaving, leaving], axis=1))
+
+
+def marked(xp: Namespace, slot: Array, counts: Array) -> Array:
+    """1 in that slot of each run, and 0 in the others."""
+    return xp.astype(xp.arange(counts.shape[1], device=counts.device) == slot[:, None], counts.dtype)
 
 
 def squared_distances(xp: Namespace, centers: Array) -> Array:

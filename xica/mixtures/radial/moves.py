@@ -1,9 +1,8 @@
-"""Changes of the counts, which no climb can make: splits, transfers and moves of a single centre."""
+"""Changes of the counts, which no climb can make: splits, and moves of a single centre."""
 
 import functools
 import math
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
@@ -12,22 +11,20 @@ from ..._core.runs import total
 from .climb import MOST_NEWTON_COORDINATES
 from .model import (
     Clusters,
-    Derivatives,
+    Move,
     Shape,
     derivatives,
     first_moments,
+    marked,
     posterior,
     scores,
     squared_distances,
     surprise,
     weighted_sum,
 )
-
-Move: TypeAlias = tuple[Array, Array, Array]
-"""Which runs it applies to, and their new centres and counts."""
+from .transfers import transfers
 
 _PROBES = (-4.0, -2.0, -1.0, 1.0, 2.0, 4.0)  # Along a cluster's long axis, in its standard deviations.
-_TRANSFERS_TRIED_AFTER = (1, 3)
 _N_SWAPS = 4
 _OUT_OF_REACH = 10  # A loss over a gain. It is 6 on even data, where the neighbours can make up for a loss.
 _WORTH_A_RESCUE = 0.1  # The worst sample's gain over a loss. Those around it gain too.
@@ -49,7 +46,7 @@ def proposals(data: Array, clusters: Clusters) -> Iterator[Move]:
         most_gain = xp.max(at.mass * xp.clip(shape.variance / 2, min=math.log(2)), axis=1, keepdims=True)
         can_give = (clusters.counts > 1) | (loss < _OUT_OF_REACH * most_gain)
         if xp.any(can_give):
-            yield from _transfers(xp, clusters, at, can_give)
+            yield from transfers(xp, clusters, at, can_give)
             yield from _swaps(xp, clusters, at.mass, shape, xp.where(can_give, loss, math.inf))
 
 
@@ -93,13 +90,8 @@ def _peel_gains(
 def _relocated(
     xp: Namespace, centers: Array, counts: Array, donor: Array, place: Array
 ) -> tuple[Array, Array]:
-    counts = counts - _marked(xp, donor, counts)
+    counts = counts - marked(xp, donor, counts)
     return xp.concat([centers, place], axis=1), xp.concat([counts, xp.ones_like(counts[:, :1])], axis=1)
-
-
-def _marked(xp: Namespace, slot: Array, counts: Array) -> Array:
-    """1 in that slot of each run, and 0 in the others."""
-    return xp.astype(xp.arange(counts.shape[1], device=counts.device) == slot[:, None], counts.dtype)
 
 
 def _losses(xp: Namespace, clusters: Clusters, mass: Array) -> Array:
@@ -148,53 +140,7 @@ def _swaps(xp: Namespace, clusters: Clusters, mass: Array, shape: Shape, loss: A
     ranking = xp.argsort(-merit, axis=1, stable=True)
     for place in range(min(_N_SWAPS, merit.shape[1])):
         pair = ranking[:, place]
-        gap = _marked(xp, pair % counts.shape[1], counts)[..., None]
+        gap = marked(xp, pair % counts.shape[1], counts)[..., None]
         target = xp.sum(gap * (centers + shape.half_gap(xp)), axis=1, keepdims=True)
         moved = _relocated(xp, centers - gap * shape.half_gap(xp), counts, pair // counts.shape[1], target)
         yield xp.count_nonzero(merit > -math.inf, axis=1) > place, *moved
-
-
-def _transfers(xp: Namespace, clusters: Clusters, at: Derivatives, can_give: Array) -> Iterator[Move]:
-    """Shift centres between clusters, greedily on a quadratic model of the likelihood in the counts."""
-    _, _, centers, counts = clusters
-    n_runs, n_slots = counts.shape
-    per_center = xp.where(counts > 0, 1 / counts, 0.0)
-    slope, curvature = (
-        at.mass * per_center,
-        _count_curvature(xp, at) * per_center[..., None] * per_center[:, None, :],
-    )
-    own = xp.linalg.diagonal(curvature)
-    stiffness = own[..., None] + own[:, None, :] - 2 * curvature
-    is_pair = (identity(xp, curvature) == 0) & can_give[..., None] & (counts[:, None, :] > 0)
-    trusted, shift, offered = xp.ceil(counts / 2), xp.zeros_like(counts), xp.zeros_like(counts)
-    n_steps = 2 * n_slots
-    for step in range(1, n_steps + 1):
-        pull = slope - (curvature @ shift[..., None])[..., 0]
-        pull = pull[:, None, :] - pull[..., None]  # From the row's cluster to the column's.
-        room = xp.where(
-            is_pair, xp.minimum((trusted + shift)[..., None], (2 * trusted - shift)[:, None, :]), 0.0
-        )
-        amount = xp.minimum(xp.clip(xp.round(pull / (xp.abs(stiffness) + 1e-300)), min=1.0), room)
-        # The first transfer is tried even if the model doubts it.
-        gain = xp.where(room > 0, amount * (pull - amount * stiffness / 2), -math.inf)
-        gain, amount = xp.reshape(gain, (n_runs, -1)), xp.reshape(amount, (n_runs, -1))
-        pair, is_taken = xp.argmax(gain, axis=1), xp.max(gain, axis=1) > (0 if step > 1 else -math.inf)
-        amount = xp.where(is_taken[:, None], xp.take_along_axis(amount, pair[:, None], axis=1), 0.0)
-        shift = shift + amount * (_marked(xp, pair % n_slots, counts) - _marked(xp, pair // n_slots, counts))
-        is_last = step == n_steps or not xp.any(is_taken)
-        if is_last or step in _TRANSFERS_TRIED_AFTER:
-            yield xp.any(shift != offered, axis=1), centers, counts + shift
-            offered = shift
-        if is_last:
-            return
-
-
-def _count_curvature(xp: Namespace, at: Derivatives) -> Array:
-    """Minus the second derivative in the relative counts. The centres follow, where `at` says how."""
-    n_slots = at.mass.shape[1]
-    direct = at.products[:, -n_slots:, -n_slots:]
-    if at.products.shape[1] == n_slots:
-        return direct
-    curvature, axes = xp.linalg.eigh(at.information(xp)[0])
-    coupling = axes.mT @ (at.products[:, :-n_slots, -n_slots:] / at.roots(xp))
-    return direct - coupling.mT @ (coupling / xp.clip(curvature, min=1e-8)[..., None])

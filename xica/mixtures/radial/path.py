@@ -8,8 +8,7 @@ from ..._core.stacks import join, take
 from ..._core.tables import Fields
 from . import tree
 from .frame import SHARPEST, Frame
-from .model import Clusters, em_step
-from .moves import Move
+from .model import Clusters, Move, em_step
 from .search import Fit, Search, equally_wide
 
 SAMPLES_PER_CLUSTER = 5

@@ -13,8 +13,8 @@ from ..._core.runs import best_runs, chosen, owners_of
 from ..._core.stacks import indices, join, merge, take
 from .climb import climb, rounding
 from .growth import grown
-from .model import Clusters, tidied
-from .moves import Move, proposals
+from .model import Clusters, Move, tidied
+from .moves import proposals
 
 _MOST_ROUNDS = 1000
 _SKETCH_SAMPLES = 2048
@@ -89,12 +89,12 @@ class Search:
         tried = indices(xp.reshape(applies, (-1,)))
         if tried.shape[0] == 0:
             return fit, applies[:, 0]
-        n_slots = max(own.shape[1] for own in counts)
+        n_slots, n_moves = max(own.shape[1] for own in counts), len(counts)
         starts = [Clusters(*fit[:2], *own).widened(n_slots) for own in zip(centers, counts, strict=True)]
-        n_moves = len(starts)
-        start = take(map(join, zip(*starts, strict=True)), tried % n_moves * n_runs + tried // n_moves)
+        contest = tried // n_moves
+        start = take(map(join, zip(*starts, strict=True)), tried % n_moves * n_runs + contest)
         bar = fit.value + 10 * rounding(xp, fit.value) + self.tol**2
-        rivals = self.climbed(tidied(Clusters(*start)), xp.take(bar, tried // n_moves), tried // n_moves)
+        rivals = self.climbed(tidied(Clusters(*start)), xp.take(bar, contest), contest)
         place = xp.clip(xp.cumulative_sum(xp.astype(xp.reshape(applies, (-1,)), xp.int64)) - 1, min=0)
         values = xp.where(applies, xp.reshape(xp.take(rivals.value, place), applies.shape), -math.inf)
         winner = Fit(*take(rivals, xp.take(place, best_runs(xp, values))))
