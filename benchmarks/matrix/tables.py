@@ -2,8 +2,8 @@
 
 No well-kept Python package fits a mixture of regressions; benchmarks/regression_mixture.py has R's mixtools.
 We know of no other RBBM. Its nearest peer is a spherical GaussianMixture, which reaches about the same
-likelihood on blobs. That makes one climb to a tolerance of 1e-3, where the RBBM searches, converges to 1e-6
-and finds h_NIC.
+likelihood on most blobs. That makes one climb to a tolerance of 1e-3, where the RBBM searches, converges
+to 1e-6 and finds h_NIC.
 """
 
 import functools
@@ -50,7 +50,7 @@ def correlated(shape, dtype, n_pairs, condition=1):
 
 
 def cca_case(shape, dtype, n_pairs, condition=1, as_estimator=False):
-    """scikit-learn's CCA iterates, and is left out: it is the slowest on all of these."""
+    """scikit-learn's CCA is left out: it iterates, and takes seconds on the larger tables."""
     X, Y = correlated(shape, dtype, n_pairs, condition)
 
     def call():
@@ -143,6 +143,15 @@ def rbbm_case(shape, dtype, n_centers, as_estimator=False):
     return Case(call, [peer], functools.partial(rbbm_work, X))
 
 
+def chosen_beta_case(shape, dtype, n_centers):
+    X = blobs(shape, dtype, n_centers)
+
+    def work(fit):  # One EM step at each of the path's 100 values of beta.
+        return Work(X.nbytes, 100 * 4 * X.size * int(fit.result_.n_clusters))
+
+    return Case(lambda: imported("xica.estimators.RBBM")(n_centers).fit(X), [], work)
+
+
 def rbbm_posterior_case(shape, dtype, n_centers):
     X = blobs(shape, dtype, n_centers)
     ours, theirs = xica.rbbm(X[:1000], n_centers, BETA), gaussian_mixture(n_centers).fit(X[:1000])
@@ -194,5 +203,6 @@ def cells():
     yield cell("rbbm", rbbm_case, (10_000, 50, 2), "float32", 3)
     yield cell("RBBMResult.posterior", rbbm_posterior_case, (10**6, 5), "float32", 8)
     yield cell("estimators.RBBM", rbbm_case, (10_007, 3), "float64", 8, as_estimator=True)
+    yield cell("estimators.RBBM", chosen_beta_case, (1000, 2), "float64", 5, "beta by NIC")
     yield cell("rbbm_path", path_case, (100, 1), "float64", 100, "200 betas")
     yield cell("rbbm_bias", bias_case, (200, 2), "float64", 2, "3 betas, 1,000 trials", n_trials=1000)
