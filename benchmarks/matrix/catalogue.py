@@ -3,6 +3,7 @@
 import audio
 import jobs
 import signals
+import tables
 
 
 def groups():
@@ -11,6 +12,7 @@ def groups():
         "ICA by shape and dtype": list(signals.by_shape()),
         "Other calls on signals": list(signals.other_methods()),
         "Audio": list(audio.cells()),
+        "CCA and mixtures": list(tables.cells()),
         "Trials, concepts, files and figures": list(jobs.library_cells()),
         "Commands": list(jobs.command_cells()),
     }

@@ -7,21 +7,15 @@ to 1e-6 and finds h_NIC.
 """
 
 import functools
-import importlib
 import math
 
 import numpy as np
-from cell import Case, Cell, Peer, Work
+from cell import Case, Cell, Peer, Work, imported
 
 import xica
 
 MOST_PEER_PROBLEMS = 50
 BETA = 0.5  # The blobs' own.
-
-
-def imported(path):
-    module, name = path.rsplit(".", 1)
-    return getattr(importlib.import_module(module), name)
 
 
 def one_at_a_time(name, solve, *tables):

@@ -13,7 +13,7 @@ from .stacks import indices, merge, take
 
 # A covariance matrix in double precision shows directions down to this share of the power.
 _COVARIANCE_FLOOR = 1e-13
-_WORST_PLAIN_CONDITION = 1e8
+WORST_PLAIN_CONDITION = 1e8
 # Filters and re-referencing leave errors of this relative size even in double precision.
 _FINEST_RESOLUTION = 1e-10
 # Zero-mean data is taken for an offset about once in exp(this many) problems.
@@ -69,9 +69,9 @@ def whiten(kernels: Kernels, signals: Array, center: bool | None) -> Whitening:
     if not xp.all(xp.isfinite(moments)):
         raise NotFiniteError
     if not xp.any(is_plain):
-        return _whiten_deficient(xp, signals, whitening.mean, moments)
+        return whiten_deficient(xp, signals, whitening.mean, moments)
     plain, rest = indices(is_plain), indices(~is_plain)
-    repaired = _whiten_deficient(xp, *take([signals, whitening.mean, moments], rest))
+    repaired = whiten_deficient(xp, *take([signals, whitening.mean, moments], rest))
     return Whitening(*merge([(plain, take(whitening, plain)), (rest, repaired)]))
 
 
@@ -80,7 +80,7 @@ def _whiten_plain(xp: Namespace, signals: Array, origin: Array, threshold: float
     mean, moments = _moments(xp, signals, to_double(xp, origin), threshold)
     factor, matrix = cholesky(xp, moments)
     variance = diagonal(xp, moments)
-    floor = variance / _WORST_PLAIN_CONDITION + (10 * _noise(xp, variance, mean, signals.dtype)) ** 2
+    floor = variance / WORST_PLAIN_CONDITION + (10 * noise_floor(xp, variance, mean, signals.dtype)) ** 2
     is_plain = xp.sum(power(xp, matrix) * floor.mT, axis=(-2, -1), keepdims=True) < 1
     # A NaN would make LAPACK fail the whole stack.
     matrix, factor = (xp.where(is_plain, part, identity(xp, part)) for part in (matrix, factor))
@@ -104,7 +104,7 @@ def _mean_and_covariance(xp: Namespace, signals: Array, origin: Array) -> tuple[
     return mean, average(signals, lambda x, m: covariance(xp, x - m), mean)
 
 
-def _noise(xp: Namespace, variance: Array, mean: Array, dtype: DType) -> Array:
+def noise_floor(xp: Namespace, variance: Array, mean: Array, dtype: DType) -> Array:
     """Per channel, the amplitude below which the input's precision cannot tell a source from rounding."""
     precision = xp.finfo(dtype)
     rounding = float(precision.eps) * math.sqrt(variance.shape[-2])
@@ -113,10 +113,10 @@ def _noise(xp: Namespace, variance: Array, mean: Array, dtype: DType) -> Array:
     return resolution * xp.sqrt(variance) + rounding / 3 * xp.abs(mean) + faintest
 
 
-def _whiten_deficient(xp: Namespace, signals: Array, mean: Array, moments: Array) -> Whitening:
+def whiten_deficient(xp: Namespace, signals: Array, mean: Array, moments: Array) -> Whitening:
     """Whiten twice, which resolves what the squares in one covariance lose, and drop the rounding noise."""
     variance = diagonal(xp, moments)
-    noise = _noise(xp, variance, mean, signals.dtype)
+    noise = noise_floor(xp, variance, mean, signals.dtype)
     is_live = variance > noise**2
     spread = xp.where(is_live, xp.sqrt(variance), 0.0)
     gain = xp.where(is_live, 1 / spread, 0.0)

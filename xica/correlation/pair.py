@@ -3,7 +3,7 @@
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import cholesky, diagonal, identity, to_double
 from .._core.samples import average, correlation, covariance
-from .._core.whitening import _WORST_PLAIN_CONDITION, Whitening, _noise, _whiten_deficient
+from .._core.whitening import WORST_PLAIN_CONDITION, Whitening, noise_floor, whiten_deficient
 
 
 def whiten_pair(xp: Namespace, X: Array, Y: Array) -> tuple[Whitening, Whitening, Array]:
@@ -48,8 +48,8 @@ def _whitening(xp: Namespace, signals: Array, mean: Array, moments: Array) -> tu
     """It also says whether the covariance alone was enough."""
     factor, matrix = cholesky(xp, moments)
     variance = diagonal(xp, moments)
-    floor = variance / _WORST_PLAIN_CONDITION + (10 * _noise(xp, variance, mean, signals.dtype)) ** 2
+    floor = variance / WORST_PLAIN_CONDITION + (10 * noise_floor(xp, variance, mean, signals.dtype)) ** 2
     if not xp.all(xp.sum(matrix**2 @ floor, axis=1) < 1):
-        return _whiten_deficient(xp, signals, mean, moments), False
+        return whiten_deficient(xp, signals, mean, moments), False
     rank = xp.full_like(mean[:, 0, 0], signals.shape[1], dtype=xp.int64)
     return Whitening(mean, matrix, factor, rank), True

@@ -24,7 +24,7 @@ _BASELINES: dict[str, Step] = {"fastica": baselines.fastica, "natural_gradient":
 _EASY_SWEEPS = 100
 # From this many entries a CPU's pass outweighs the quasi-Newton method's work on matrices. Sweeps then only
 # bring a problem near, which on heavy tails they do faster.
-_LONG_ENTRIES, _FIRST_SWEEPS = 2**14, 5
+_LONG_ENTRIES, _FIRST_SWEEPS = 2**18, 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Strategy:
         watch = history.watcher(Z, None) if history else None
         if watch:
             watch(state)
-        is_long = hands_on_slow and on_host(Z) and Z.shape[-2] * Z.shape[-1] >= _LONG_ENTRIES
+        is_long = hands_on_slow and on_host(Z) and Z.shape[1] > 2 and Z.shape[1] * Z.shape[2] >= _LONG_ENTRIES
         done, easy = 0, _FIRST_SWEEPS if is_long else _EASY_SWEEPS
         for limit in (easy if hands_on_slow or self.is_adaptive else self.max_iter, self.max_iter):
             limit = min(limit, self.max_iter)

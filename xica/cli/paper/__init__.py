@@ -34,12 +34,12 @@ def run(options: argparse.Namespace) -> None:
     import pandas as pd
 
     from ... import plot, trials
-    from ...trials.checks import whole
+    from ..._core.checks import check_whole
     from ...trials.paper import EXPERIMENT, iteration_times
     from ...trials.spec import MAX_TRIALS
 
     given = _DEFAULTS | {name: value for name, value in vars(options).items() if value is not None}
-    n_trials = whole("--trials", given["trials"], 1, MAX_TRIALS)
+    n_trials = check_whole("--trials", given["trials"], 1, MAX_TRIALS)
     path = figure_path(options, "figure1")
     experiment: dict[str, Any] = EXPERIMENT | {
         "n_trials": n_trials,
