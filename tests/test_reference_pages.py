@@ -1,6 +1,7 @@
 """The API reference is current, and what the pages on migrating and extending say is true."""
 
 import importlib
+import inspect
 import re
 import runpy
 from pathlib import Path
@@ -120,3 +121,12 @@ def test_example_model(examples, kernels):
     results = [_separate(X, None, model, 0, 0, "auto", None, n, 0, None, kernels, []) for n in (1, 2, 3, 20)]
     assert (np.diff([result.objective for result in results]) < 0).all()
     assert worst_correlation(results[-1].sources, sources).min() > 0.99
+
+
+def test_the_benchmark_matrix_names_every_public_function():
+    page = read("performance.md")
+    public = runpy.run_path(str(DOCS / "build_api.py"))["public_objects"]()
+    names = [name.removeprefix("xica.") for name, value in public.items() if inspect.isfunction(value)]
+    estimators = [name.removeprefix("xica.") for name in public if name.startswith("xica.estimators.")]
+    assert len(names) > 30
+    assert [name for name in [*names, *estimators] if not re.search(rf"[` ]{re.escape(name)}\b", page)] == []

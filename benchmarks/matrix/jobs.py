@@ -26,7 +26,8 @@ from pyroomacoustics.transform import stft
 audio, rate = soundfile.read("meeting.wav")
 window = pra.hann(4096)
 Y = pra.bss.auxiva(stft.analysis(audio, 4096, 1024, window), n_iter=50)
-soundfile.write("theirs.wav", stft.synthesis(Y, 4096, 1024, stft.compute_synthesis_window(window, 1024)), rate)
+talkers = stft.synthesis(Y, 4096, 1024, stft.compute_synthesis_window(window, 1024))
+soundfile.write("theirs.wav", talkers, rate)
 """
 
 

@@ -45,10 +45,9 @@ def first_line(row, cold, warm, peer):
 
 
 def markdown(machine, groups, firsts):
-    rates = " and ".join(f"{rate / 1e6:,.0f}" for rate in machine.operations.values())
-    parts = [
-        f"The floor is from {machine.n_bytes / 1e6:,.0f} GB/s, and {rates} GFLOP/s in single and double precision."
-    ]
+    single, double = (f"{machine.operations[bits] / 1e6:,.0f}" for bits in (32, 64))
+    rates = f"{single} GFLOP/s in single precision and {double} in double"
+    parts = [f"The floors are from {machine.n_bytes / 1e6:,.0f} GB/s, and {rates}."]
     for title, rows in groups.items():
         names = ("Call", "Input", "xica (ms)", "Fastest peer (ms)", "Peer / xica", "Floor (ms)")
         parts += [f"### {title}", table(names, map(later_line, rows))]

@@ -76,9 +76,9 @@ def sweeping_peers(X, *names, device="cpu"):
     ]
 
 
-def default(shape, dtype, prepare=np.asarray):
+def default(shape, dtype, prepare=np.asarray, **options):
     X = mixed(shape, dtype)
-    return Case(functools.partial(xica.auxica, prepare(X)), converging_peers(X), work(X))
+    return Case(functools.partial(xica.auxica, prepare(X), **options), converging_peers(X), work(X))
 
 
 def sweeps(shape, dtype, method="auxica1"):
@@ -136,12 +136,10 @@ def stability(shape, dtype):
 def transform(shape, dtype, name):
     X = mixed(shape, dtype)
     result = xica.auxica(X, max_iter=2, tol=0)
-    call, by_hand = {
-        "transform": (lambda: result.transform(X), lambda: result.demixing @ (X - result.mean)),
-        "inverse_transform": (lambda: result.inverse_transform(X), lambda: result.mixing @ X + result.mean),
-    }[name]
+    theirs = imported("sklearn.decomposition.FastICA")(max_iter=1).fit(X.reshape(-1, *shape[-2:])[0].T)
+    peer = one_at_a_time("scikit-learn", lambda x: getattr(theirs, name)(x.T), X)
     least = Work(2 * X.nbytes, products(X), np.finfo(X.dtype).bits)
-    return Case(call, [Peer("NumPy, unchecked", by_hand)], lambda _: least)
+    return Case(functools.partial(getattr(result, name), X), [peer], lambda _: least)
 
 
 def score(shape, dtype, function):
@@ -183,6 +181,7 @@ def by_shape():
         yield cell("auxica", default, shape, "float64", first=shape == (3, 1000))
     for shape in [(3, 1000), (4, 10**6), (1000, 4, 1000), (100_000, 4, 50)]:
         yield cell("auxica, 20 x AuxICA1", sweeps, shape, "complex64")
+    yield cell('auxica, kernels="fused"', functools.partial(default, kernels="fused"), (3, 1000), "float64")
     for dtype in ("float32", "float64", "complex128"):
         yield cell("auxica, 20 x AuxICA1", sweeps, (1000, 4, 1000), dtype)
     yield cell("auxica", default, (4, 10**6), "float64", np.asfortranarray, note=", transposed view")

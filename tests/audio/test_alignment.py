@@ -1,18 +1,9 @@
-import itertools
-
 import numpy as np
 import pytest
 
 from xica._core.backends import to_numpy
 from xica._kernels import select_kernels
-from xica.audio.alignment import align, best_order
-
-
-@pytest.mark.parametrize("size", [2, 3, 5, 6])
-def test_best_order_is_that_of_a_full_search(convert, size):
-    scores = np.random.default_rng(size).standard_normal((20, size, size)).astype("float32")
-    best = [max(itertools.permutations(range(size)), key=lambda p: s[range(size), p].sum()) for s in scores]
-    np.testing.assert_array_equal(to_numpy(best_order(convert(scores))), best)
+from xica.audio.alignment import align
 
 
 @pytest.mark.parametrize(("n_bins", "size"), [(8, 2), (200, 3), (1001, 4), (5000, 3), (300, 7)])

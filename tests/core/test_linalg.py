@@ -42,3 +42,12 @@ def test_rotation_diagonalises_however_close_the_eigenvalues(gap):
 def test_sorting_matrix_is_stable():
     P = linalg.sorting_matrix(np, np.array([[2.0, 1, 2, 0]]))
     assert (np.arange(4) @ P).tolist() == [3, 1, 0, 2]
+
+
+@pytest.mark.parametrize("count", [1, 4000])
+def test_merged_rows_have_a_finite_inverse(count):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(count, 1, 6)) + 1e-12 * rng.normal(size=(count, 6, 6))
+    inverse, log_size = linalg.invert_unit_rows(np, rows / np.linalg.norm(rows, axis=-1, keepdims=True))
+    assert np.isfinite(inverse).all()
+    assert np.isfinite(log_size).all()

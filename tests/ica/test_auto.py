@@ -102,7 +102,7 @@ def test_many_sources_converge_in_few_steps(run, dtype, shape):
 
 
 @pytest.mark.parametrize("run", ["numpy-fused", "emulated-fused"], indirect=True)
-@pytest.mark.parametrize(("n_sources", "n_samples"), [(3, 700), (9, 15_000)])
+@pytest.mark.parametrize(("n_sources", "n_samples"), [(3, 700), (9, 15_000), (17, 9000)])
 def test_fused_derivatives_match_plain_array_code(run, n_sources, n_samples):
     trials = mixture(n_sources, n_samples, dtype="complex128", n_trials=1)
     fused, plain = (
@@ -113,8 +113,17 @@ def test_fused_derivatives_match_plain_array_code(run, n_sources, n_samples):
         np.testing.assert_allclose(actual, expected, atol=1e-12)
 
 
-def test_thread_count_changes_no_bit_with_many_sources(monkeypatch):
-    X = mixture(16, 40_000).signals
+def test_a_long_problem_reaches_the_sweeps_minimum_in_fewer_passes():
+    X = mixture(4, 70_000).signals
+    default, swept = xica.auxica(X, history=True), xica.auxica(X, method="auxica1")
+    assert default.n_iter < swept.n_iter / 2
+    assert np.diff(default.history).max() < 1e-12
+    np.testing.assert_allclose(default.sources, swept.sources, atol=1e-3)
+
+
+@pytest.mark.parametrize("n_sources", [16, 20])
+def test_thread_count_changes_no_bit_with_many_sources(monkeypatch, n_sources):
+    X = mixture(n_sources, 40_000).signals
     expected = xica.auxica(X).sources
     for n_threads in ("1", "3"):
         monkeypatch.setenv("OMP_NUM_THREADS", n_threads)

@@ -139,3 +139,12 @@ def test_result_is_frozen_with_a_short_repr():
     assert len(repr(result)) < 120
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.sources = None
+
+
+@pytest.mark.parametrize("shape", [(3, 200_001), (2, 90, 3, 700)])
+def test_transform_of_a_large_strided_input(shape):
+    X = np.asfortranarray(np.random.default_rng(0).laplace(size=shape) + 5)
+    result = xica.auxica(X, 2, max_iter=1, tol=0)
+    sources = result.transform(X)
+    np.testing.assert_allclose(sources, result.demixing @ (X - result.mean), atol=1e-12)
+    np.testing.assert_allclose(result.inverse_transform(sources), result.mixing @ sources + result.mean)

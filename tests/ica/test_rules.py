@@ -1,5 +1,7 @@
 """The rules against the published equations."""
 
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -57,6 +59,33 @@ def test_laplace_iterates_match_the_equations(run, method, dtype):
 @pytest.mark.parametrize("method", METHODS)
 def test_many_sources_match_the_equations(run, method, dtype):
     check_iterates(run, method, 19, dtype, counts=(1, 2), n_samples=2500)
+
+
+@pytest.mark.parametrize("run", ["numpy-fused"], indirect=True)
+@pytest.mark.parametrize(("n_sources", "dtype"), [(9, "complex128"), (16, "float64")])
+@pytest.mark.parametrize("method", METHODS)
+def test_rules_fused_in_parts_match_the_equations(run, method, n_sources, dtype):
+    check_iterates(run, method, n_sources, dtype, counts=(1, 2), n_samples=2500)
+
+
+@pytest.mark.parametrize(("n_sources", "dtype"), [(9, "complex64"), (20, "float64")])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_batch_of_many_sources_matches_plain_array_code(method, n_sources, dtype):
+    """Only a batch is large enough for the fused factorisations."""
+    X = mixture(n_sources, 700, dtype=dtype, n_trials=20).signals
+    separate = getattr(xica, method, functools.partial(xica.auxica, method=method))
+    chosen, plain = (separate(X, max_iter=2, tol=0, kernels=name).sources for name in ("auto", "reference"))
+    assert not np.array_equal(chosen, plain)
+    np.testing.assert_allclose(chosen, plain, atol=0.02 if is_single(dtype) else 1e-6)
+
+
+def test_covariances_in_several_passes_give_the_same_sweep(monkeypatch):
+    X, options = mixture(11, dtype="complex128").signals, {"max_iter": 2, "tol": 0}
+    expected = [xica.auxica(X, method=method, **options).sources for method in RULES]
+    monkeypatch.setattr("xica.ica.rules._ENTRIES_PER_PASS", 4 * 11**2)
+    np.testing.assert_allclose(
+        [xica.auxica(X, method=m, **options).sources for m in RULES], expected, atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("run", ["emulated-fused"], indirect=True)

@@ -98,6 +98,18 @@ def test_objective_never_rises(separate, method, kernels):
 
 
 @each_model
+@pytest.mark.parametrize("method", RULES)
+def test_nine_sources_fused_in_parts_match_plain_array_code(separate, method):
+    X = xica.datasets.mixture("sparse", 9, 150, n_trials=40, seed=0).signals.reshape(2, 20, 9, 150)
+    fused, plain = (
+        separate(X, method=method, max_iter=3, tol=0, kernels=name) for name in ("fused", "reference")
+    )
+    assert fused.kernels == "fused"
+    np.testing.assert_allclose(fused.sources, plain.sources, atol=1e-7)
+    np.testing.assert_allclose(fused.objective, plain.objective, atol=1e-9)
+
+
+@each_model
 @pytest.mark.parametrize("n_microphones", [2, 3])
 def test_separates_by_default(separate, n_microphones):
     X, references = spectra(n_microphones=n_microphones)

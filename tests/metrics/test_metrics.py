@@ -8,7 +8,7 @@ from xica._core.backends import to_numpy
 from xica.metrics.assignment import assign
 
 
-@pytest.mark.parametrize("size", [1, 2, 3, 6, 10, 11])
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 6, 10, 11])
 def test_assignment_matches_scipy(convert, size):
     scores = np.random.default_rng(size).standard_normal((30, size, size))
     scores[::2] += 9 * np.eye(size)[::-1]  # As after a separation.

@@ -9,7 +9,7 @@ from xica._core.backends import to_numpy
 
 def on_host(result, like):
     """The result in NumPy, once its arrays are seen to be of the kind of `like`."""
-    arrays = {name: value for name, value in vars(result).items() if not isinstance(value, str | int)}
+    arrays = {name: value for name, value in vars(result).items() if not isinstance(value, str | int | tuple)}
     assert all(type(array) is type(like) and array.device == like.device for array in arrays.values())
     return dataclasses.replace(result, **{name: to_numpy(array) for name, array in arrays.items()})
 

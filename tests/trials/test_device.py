@@ -41,6 +41,7 @@ def test_cuda_kernels_compile_and_give_the_same_scores(monkeypatch):
             programs.append(cuda_program(traced))
             return super().compile(traced, variant)
 
+    monkeypatch.setattr("xica._kernels.fused.cached_by_name", lambda _, make: make())
     kernels = FusedKernels(Recorder(emulator.emulated_kernels()._target.xp))
     monkeypatch.setattr(cpu, "cpu_kernels", lambda: kernels)
     found = run(methods="auxica1", **TINY)

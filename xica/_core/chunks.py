@@ -2,16 +2,17 @@
 
 import contextvars
 import functools
+import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
 
-from .backends import chunk_bytes, require_cupy
-from .interfaces import Array
-from .stacks import spans
+from .backends import chunk_bytes, load, move_like, namespace, require_cupy, stage, working_on
+from .interfaces import Array, Fields
+from .stacks import join, spans
 from .threads import serial_blas, spread_each, thread_count
 
 Found = TypeVar("Found")
@@ -20,6 +21,31 @@ _STREAMS = 3  # One to copy in, one to work and one to copy out.
 _OVERLAPPED_CHUNKS = 9
 _LEAST_OVERLAPPED_BYTES = 2**25  # A smaller copy takes less time than the launches of one more chunk.
 _worker = threading.local()
+
+
+def solve_in_chunks(
+    solve: Callable[..., Fields],
+    arrays: Sequence[Array],
+    batch: tuple[int, ...],
+    backend: str | None,
+    problem_entries: int,
+) -> Fields:
+    """Call `solve` on stacks of problems, where the work runs, and collect its fields beside `arrays[0]`.
+
+    All arrays have the leading axes `batch`. A problem takes `problem_entries` numbers of memory.
+    """
+    n_problems, stacks = math.prod(batch), [stage(array, backend) for array in arrays]
+
+    def solve_chunk(problems: slice) -> Fields:
+        fields = solve(*(load(stack[problems, ...], backend) for stack in stacks))
+        return {name: move_like(array, stacks[0]) for name, array in fields.items()}
+
+    with working_on(stacks[0]):
+        stacks = [namespace(a).reshape(a, (n_problems, *a.shape[len(batch) :])) for a in stacks]
+        parts = map_chunks(solve_chunk, stacks[0], 8 * problem_entries, backend)
+        xp = namespace(stacks[0])
+        joined = {name: join([part[name] for part in parts]) for name in parts[0]}
+        return {n: move_like(xp.reshape(a, (*batch, *a.shape[1:])), arrays[0]) for n, a in joined.items()}
 
 
 def map_chunks(

@@ -1,6 +1,6 @@
 """From what a user passes to floating-point arrays that the algorithms can trust."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import array_api_compat
 import numpy as np
@@ -21,6 +21,8 @@ def as_floating(values: object, name: str) -> Array:
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: give every channel the same length.") from error
     xp = namespace(array)
+    if not is_foreign and array.dtype.kind == "O" and hasattr(values, "dtypes") and array.ndim == 2:
+        array = _frame_as_numbers(values, name)
     if not is_foreign and array.dtype.kind not in "biufc":
         raise TypeError(f"{name} must be an array of numbers, not {type(values).__name__} of {array.dtype}.")
     if xp.isdtype(array.dtype, "complex floating"):
@@ -32,24 +34,31 @@ def as_floating(values: object, name: str) -> Array:
     return xp.astype(array, dtype, copy=False)
 
 
+def _frame_as_numbers(frame: Any, name: str) -> Array:
+    """A DataFrame whose columns NumPy finds no common type for, such as flags beside numbers."""
+    for column, dtype in zip(frame.columns, frame.dtypes, strict=True):
+        if getattr(dtype, "kind", "O") not in "biuf":
+            raise TypeError(
+                f"Column {column!r} of {name} holds {dtype}, not numbers. Leave it out or encode it."
+            )
+    return frame.to_numpy(float, na_value=np.nan)
+
+
 def as_signals(values: object, name: str = "X") -> Array:
     """A floating-point array of shape (..., channels, samples) with something in it."""
-    array = as_floating(values, name)
-    if array.ndim < 2 or 0 in array.shape:
-        raise ValueError(
-            f"{name} must have shape (..., channels, samples) and not be empty, "
-            f"but its shape is {tuple(array.shape)}. Stack the channels as rows."
-        )
-    return array
+    return _with_axes(as_floating(values, name), name, ("channels", "samples"), "Stack the channels as rows.")
 
 
 def as_spectra(values: object, name: str = "X") -> Array:
-    """A floating-point array of shape (..., bins, channels, frames) with something in it."""
-    array = as_floating(values, name)
-    if array.ndim < 3 or 0 in array.shape:
+    axes = ("bins", "channels", "frames")
+    return _with_axes(as_floating(values, name), name, axes, "xica.stft gives such spectra.")
+
+
+def _with_axes(array: Array, name: str, axes: tuple[str, ...], advice: str) -> Array:
+    if array.ndim < len(axes) or 0 in array.shape:
         raise ValueError(
-            f"{name} must have shape (..., bins, channels, frames), as from xica.stft, and not be empty, "
-            f"but its shape is {tuple(array.shape)}."
+            f"{name} must have shape (..., {', '.join(axes)}) and not be empty, "
+            f"but its shape is {tuple(array.shape)}. {advice}"
         )
     return array
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 Array: TypeAlias = Any
 DType: TypeAlias = Any
 Namespace: TypeAlias = Any
+Fields: TypeAlias = dict[str, Array]
 Formula: TypeAlias = Callable[..., Any]
 """Branch-free array code, ``formula(xp, signals, *values, **settings)``, for arrays and symbols alike."""
 

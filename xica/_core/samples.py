@@ -22,12 +22,13 @@ _MOST_PARTIAL_SUMS = 16
 _ENTRIES_FOR_THREADS = 2**18
 
 
-def tiles(signals: Array) -> tuple[list[slice], list[slice]]:
+def tiles(signals: Array, has_outer_products: bool = True) -> tuple[list[slice], list[slice]]:
     """Spans of problems and of samples. The temporaries of one of each stay in cache."""
     n_problems, n_channels, n_samples = signals.shape
     if n_problems * n_channels * n_samples <= min(_HOST_TILE_ENTRIES):
         return [slice(0, n_problems)], [slice(0, n_samples)]
-    entries = (_HOST_TILE_ENTRIES if on_host(signals) else _GPU_TILE_ENTRIES)[n_channels > _FEW_CHANNELS]
+    small, large = _HOST_TILE_ENTRIES if on_host(signals) else _GPU_TILE_ENTRIES
+    entries = small if has_outer_products and n_channels <= _FEW_CHANNELS else large
     n_spans = 2 ** math.ceil(math.log2(max(1, n_channels * n_samples / entries)))  # To share out evenly.
     length = -(-n_samples // n_spans)
     return list(spans(n_problems, entries // (n_channels * length))), list(spans(n_samples, length))

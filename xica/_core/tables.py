@@ -1,19 +1,14 @@
-"""Tables of shape (..., samples, features): their checks, and their way to the device and back."""
+"""Tables of shape (..., samples, features): their checks, and the dtype of their results."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from .backends import load, move_like, namespace, stage, to_numpy, working_on
-from .chunks import map_chunks
+from .backends import move_like, namespace, to_numpy, working_on
 from .inputs import as_floating, format_index
-from .interfaces import Array, DType
+from .interfaces import Array, DType, Fields
 from .linalg import is_complex
-from .stacks import join
-
-Fields: TypeAlias = dict[str, Array]
 
 _LARGEST = 1e150  # Squares must not overflow.
 
@@ -67,8 +62,23 @@ def common_batch(**shapes: tuple[int, ...]) -> tuple[int, ...]:
         raise ValueError(f"Leading axes count problems, and these do not match: {listed}.") from None
 
 
-def as_new_rows(values: object, name: str, batch: tuple[int, ...], n_columns: int) -> Array:
-    """A table that a result with these leading axes can be applied to."""
+def column_names(values: object) -> tuple[str, ...]:
+    """Those of a DataFrame whose columns are all named. Other tables have none."""
+    names = tuple(getattr(values, "columns", ()))
+    return names if all(isinstance(name, str) for name in names) else ()
+
+
+def as_new_rows(
+    values: Any, name: str, batch: tuple[int, ...], n_columns: int, columns: tuple[str, ...]
+) -> Array:
+    """A table that a result with these leading axes can be applied to. Named columns go by their names."""
+    if columns and (given := column_names(values)) and given != columns:
+        if missing := [column for column in columns if column not in given]:
+            raise ValueError(
+                f"{name} lacks the column {missing[0]!r}, which the fit had. "
+                f"To go by position instead, pass {name}.to_numpy()."
+            )
+        values = values[list(columns)]
     table = as_table(values, name)
     if table.shape[-1] != n_columns:
         raise ValueError(
@@ -77,31 +87,6 @@ def as_new_rows(values: object, name: str, batch: tuple[int, ...], n_columns: in
         )
     common_batch(**{name: table.shape[:-2], "the result": batch})
     return table
-
-
-def solve_in_chunks(
-    solve: Callable[..., Fields],
-    arrays: Sequence[Array],
-    batch: tuple[int, ...],
-    backend: str | None,
-    problem_entries: int,
-) -> Fields:
-    """Call `solve` on stacks of problems, where the work runs, and collect its fields beside `arrays[0]`.
-
-    All arrays have the leading axes `batch`. A problem takes `problem_entries` numbers of memory.
-    """
-    n_problems, stacks = math.prod(batch), [stage(array, backend) for array in arrays]
-
-    def solve_chunk(problems: slice) -> Fields:
-        fields = solve(*(load(stack[problems, ...], backend) for stack in stacks))
-        return {name: move_like(array, stacks[0]) for name, array in fields.items()}
-
-    with working_on(stacks[0]):
-        stacks = [namespace(a).reshape(a, (n_problems, *a.shape[len(batch) :])) for a in stacks]
-        parts = map_chunks(solve_chunk, stacks[0], 8 * problem_entries, backend)
-        xp = namespace(stacks[0])
-        joined = {name: join([part[name] for part in parts]) for name in parts[0]}
-        return {n: move_like(xp.reshape(a, (*batch, *a.shape[1:])), arrays[0]) for n, a in joined.items()}
 
 
 def in_dtype(fields: Mapping[str, Array], dtype: DType, but: str = "") -> Fields:

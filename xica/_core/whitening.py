@@ -13,7 +13,7 @@ from .stacks import indices, merge, take
 
 # A covariance matrix in double precision shows directions down to this share of the power.
 _COVARIANCE_FLOOR = 1e-13
-WORST_PLAIN_CONDITION = 1e8
+_WORST_PLAIN_CONDITION = 1e8
 # Filters and re-referencing leave errors of this relative size even in double precision.
 _FINEST_RESOLUTION = 1e-10
 # Zero-mean data is taken for an offset about once in exp(this many) problems.
@@ -79,13 +79,18 @@ def _whiten_plain(xp: Namespace, signals: Array, origin: Array, threshold: float
     """Whitening from the covariance alone, the second moments, and whether that was accurate enough."""
     mean, moments = _moments(xp, signals, to_double(xp, origin), threshold)
     factor, matrix = cholesky(xp, moments)
-    variance = diagonal(xp, moments)
-    floor = variance / WORST_PLAIN_CONDITION + (10 * noise_floor(xp, variance, mean, signals.dtype)) ** 2
-    is_plain = xp.sum(power(xp, matrix) * floor.mT, axis=(-2, -1), keepdims=True) < 1
+    is_plain = is_accurate(xp, matrix, mean, moments, signals.dtype)
     # A NaN would make LAPACK fail the whole stack.
     matrix, factor = (xp.where(is_plain, part, identity(xp, part)) for part in (matrix, factor))
-    is_kept = xp.ones_like(variance, dtype=xp.bool)
+    is_kept = xp.ones_like(mean, dtype=xp.bool)
     return *_principal_axes(xp, mean, matrix, factor, is_kept), moments, is_plain[..., 0, 0]
+
+
+def is_accurate(xp: Namespace, matrix: Array, mean: Array, moments: Array, dtype: DType) -> Array:
+    """Whether a whitening matrix from the covariance alone can be trusted, for input of this dtype."""
+    variance = diagonal(xp, moments)
+    floor = variance / _WORST_PLAIN_CONDITION + (10 * _noise(xp, variance, mean, dtype)) ** 2
+    return xp.sum(power(xp, matrix) * floor.mT, axis=(-2, -1), keepdims=True) < 1
 
 
 def _moments(xp: Namespace, signals: Array, origin: Array, threshold: float) -> tuple[Array, Array]:
@@ -104,7 +109,7 @@ def _mean_and_covariance(xp: Namespace, signals: Array, origin: Array) -> tuple[
     return mean, average(signals, lambda x, m: covariance(xp, x - m), mean)
 
 
-def noise_floor(xp: Namespace, variance: Array, mean: Array, dtype: DType) -> Array:
+def _noise(xp: Namespace, variance: Array, mean: Array, dtype: DType) -> Array:
     """Per channel, the amplitude below which the input's precision cannot tell a source from rounding."""
     precision = xp.finfo(dtype)
     rounding = float(precision.eps) * math.sqrt(variance.shape[-2])
@@ -116,7 +121,7 @@ def noise_floor(xp: Namespace, variance: Array, mean: Array, dtype: DType) -> Ar
 def whiten_deficient(xp: Namespace, signals: Array, mean: Array, moments: Array) -> Whitening:
     """Whiten twice, which resolves what the squares in one covariance lose, and drop the rounding noise."""
     variance = diagonal(xp, moments)
-    noise = noise_floor(xp, variance, mean, signals.dtype)
+    noise = _noise(xp, variance, mean, signals.dtype)
     is_live = variance > noise**2
     spread = xp.where(is_live, xp.sqrt(variance), 0.0)
     gain = xp.where(is_live, 1 / spread, 0.0)

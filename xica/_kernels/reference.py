@@ -37,7 +37,7 @@ class ReferenceKernels:
         return self.map(product, signals, out, matrix, mean)
 
     def map(self, formula: Formula, signals: Array, out: Array, *values: Array) -> Array:
-        pieces = list(itertools.product(*tiles(signals)))
+        pieces = list(itertools.product(*tiles(signals, has_outer_products=False)))
 
         def fill(number: int) -> None:
             problems, samples = pieces[number]

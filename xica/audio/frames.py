@@ -1,12 +1,17 @@
 """Cutting samples into windowed frames and adding frames up again, a block at a time."""
 
+import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from .._core.backends import namespace
+import numpy as np
+
+from .._core.backends import move_like, namespace, on_host
 from .._core.checks import check_positive
 from .._core.interfaces import Array
-from .._core.stacks import contiguous, pad
+from .._core.linalg import with_bits
+from .._core.samples import for_each
+from .._core.stacks import contiguous, pad, spans
 
 OVERLAP = 4
 WINDOW_POWERS = {"hann": 2, "sine": 1}
@@ -14,6 +19,7 @@ WINDOW_POWERS = {"hann": 2, "sine": 1}
 WINDOW = "sine"
 """For separation. It spans more of an echo than a Hann window of its length."""
 LONGEST_WINDOW = 2**20
+_TILE_ENTRIES, _FEWEST_TILE_FRAMES = 2**17, 16
 _SIZE_STEP = 16  # The bins below the last then fall into bands of eight.
 
 
@@ -35,34 +41,56 @@ def n_frames(n_samples: int, size: int) -> int:
     return -(-n_samples * OVERLAP // size) + OVERLAP - 1
 
 
-def _window(kind: str, size: int, like: Array) -> Array:
-    xp = namespace(like)
-    return (
-        xp.sin(xp.arange(size, dtype=like.dtype, device=like.device) * (math.pi / size))
-        ** WINDOW_POWERS[kind]
-    )
+@functools.lru_cache(maxsize=16)
+def _tapers(kind: str, size: int, bits: int) -> Array:
+    """The windows of `analyse` and of `synthesise`, on the host."""
+    window = np.sin(np.arange(size) * (math.pi / size)) ** WINDOW_POWERS[kind]
+    return with_bits(np, np.stack([window, window / (OVERLAP * np.mean(window**2))]), bits)
+
+
+def _windows(kind: str, size: int, like: Array) -> Array:
+    return move_like(_tapers(kind, size, namespace(like).finfo(like.dtype).bits), like)
+
+
+def _in_tiles(frames: Array, fill: Callable[[slice], None]) -> None:
+    """Call `fill` with spans of frames that stay in cache from the window to the transpose."""
+    count = frames.shape[-2]
+    most = max(_FEWEST_TILE_FRAMES, _TILE_ENTRIES * count // max(math.prod(frames.shape), 1))
+    tiles = list(spans(count, most if on_host(frames) else count))
+    for_each(frames, lambda number: fill(tiles[number]), len(tiles), math.prod(frames.shape) // OVERLAP)
 
 
 def analyse(frames: Array, window: str) -> Array:
     """(..., channels, frames, size) to spectra, (..., bins, channels, frames)."""
-    xp = namespace(frames)
+    xp, (*batch, n_channels, count, size) = namespace(frames), frames.shape
     # With any other norm, NumPy takes single precision through double, at a third of the speed.
-    taper = frames.shape[-1] * _window(window, frames.shape[-1], frames)
-    return contiguous(xp.moveaxis(xp.fft.rfft(frames * taper, norm="forward"), -1, -3))
+    taper = size * _windows(window, size, frames)[0, :]
+    dtype = xp.result_type(frames.dtype, xp.complex64)
+    spectra = xp.empty((*batch, size // 2 + 1, n_channels, count), dtype=dtype, device=frames.device)
+
+    def fill(span: slice) -> None:
+        spectra[..., span] = xp.moveaxis(xp.fft.rfft(frames[..., span, :] * taper, norm="forward"), -1, -3)
+
+    _in_tiles(frames, fill)
+    return spectra
 
 
 def synthesise(spectra: Array, window: str) -> Array:
     """Spectra to frames which, overlapped and added, undo `analyse`."""
-    xp = namespace(spectra)
-    frames = xp.fft.irfft(xp.moveaxis(spectra, -3, -1))
-    taper = _window(window, frames.shape[-1], frames)
-    return frames * (taper / (OVERLAP * xp.mean(taper**2)))
+    xp, (*batch, n_bins, n_channels, count) = namespace(spectra), spectra.shape
+    taper = _windows(window, 2 * (n_bins - 1), spectra)[1, :]
+    frames = xp.empty((*batch, n_channels, count, taper.shape[0]), dtype=taper.dtype, device=spectra.device)
+
+    def fill(span: slice) -> None:
+        frames[..., span, :] = xp.fft.irfft(contiguous(xp.moveaxis(spectra[..., span], -3, -1))) * taper
+
+    _in_tiles(frames, fill)
+    return frames
 
 
 def constant_frame(window: str, size: int, like: Array) -> Array:
     """What `analyse` and `synthesise` make of a frame of ones."""
-    weights = _window(window, size, like) ** 2
-    return weights / (OVERLAP * namespace(like).mean(weights))
+    return namespace(like).prod(_windows(window, size, like), axis=0)
 
 
 class Framer:
@@ -80,8 +108,10 @@ class Framer:
         known = xp.concat([self._rest, samples], axis=-1)
         n_hops = known.shape[-1] // hop
         count = n_hops - OVERLAP + 1
-        hops = xp.reshape(known[..., : n_hops * hop], (*known.shape[:-1], n_hops, hop))
         self._rest = xp.asarray(known[..., count * hop :], copy=True)
+        if xp is np and count:  # A view, which saves four times the samples' memory.
+            return np.lib.stride_tricks.sliding_window_view(known, OVERLAP * hop, axis=-1)[..., ::hop, :]
+        hops = xp.reshape(known[..., : n_hops * hop], (*known.shape[:-1], n_hops, hop))
         return xp.concat([hops[..., i : i + count, :] for i in range(OVERLAP)], axis=-1)
 
     def ended(self, samples: Array) -> Array:

@@ -16,8 +16,9 @@ from .._core.stacks import contiguous
 from .._kernels import select_kernels
 from ..ica.rules import rule_for
 from ..iva.spectra import given_weights, sweep, white_noise
+from ..metrics.assignment import assign
 from . import recursion
-from .alignment import as_matrices, best_order, permuted
+from .alignment import as_matrices, permuted
 from .filters import sweep_by_bin, with_last_bin
 from .images import BINS_PER_GROUP, aligning_order, around, source_powers
 
@@ -108,4 +109,4 @@ def _least_change(order: Array, X: Array) -> Array:
     xp = namespace(X)
     loudness = xp.sqrt(xp.sum(power(xp, X), axis=(1, 2), keepdims=True))
     votes = xp.sum(as_matrices(order, loudness) * loudness, axis=0, keepdims=True)
-    return xp.take(order, best_order(votes)[0, :], axis=1)
+    return xp.take(order, assign(votes)[0, :], axis=1)

@@ -11,7 +11,7 @@ from .._core.samples import covariance
 from .._core.stacks import indices
 from .._kernels import select_kernels
 from ..iva.spectra import product
-from .alignment import best_order
+from ..metrics.assignment import assign
 from .filters import Designer, Filters, levelled
 from .images import around
 from .recording import fewest_frames
@@ -61,7 +61,7 @@ class Tracker:
         total = xp.sum(passed, axis=1, keepdims=True)
         loudness = xp.sqrt(xp.sum(power(xp, mixing), axis=1, keepdims=True))
         fit = xp.log(passed / (total + tiny(xp, total)) + _LEAST_SHARE) * (loudness / xp.max(loudness))
-        return filters.in_order(best_order(with_bits(xp, xp.sum(fit, axis=0, keepdims=True), 32))[0, :])
+        return filters.in_order(assign(with_bits(xp, xp.sum(fit, axis=0, keepdims=True), 32))[0, :])
 
     def _outputs(self, filters: Filters, probe: Array) -> Array:
         matrices = with_bits(namespace(probe), filters.to(self._references)[self._low, ...], 32)

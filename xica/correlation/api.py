@@ -6,10 +6,11 @@ import numpy as np
 
 from .._core.backends import Backend, move_like, namespace, resolve_backend, to_numpy
 from .._core.checks import check_count, check_positive
+from .._core.chunks import solve_in_chunks
 from .._core.interfaces import Array
 from .._core.loop import Status
 from .._core.report import RankWarning, warn_where
-from .._core.tables import as_pair, in_dtype, solve_in_chunks
+from .._core.tables import as_pair, column_names, in_dtype
 from .result import CCAResult
 from .solver import canonical_pairs
 
@@ -52,6 +53,7 @@ def cca(
     CCAResult(correlations=[1.])
     """
     ridge, resolved = check_positive("ridge", ridge, or_zero=True), resolve_backend(backend)
+    names = {"_x_columns": column_names(X), "_y_columns": column_names(Y)}
     X, Y = as_pair(X, Y)
     (*batch, n_samples, p), q = X.shape, Y.shape[-1]
     _check_size(n_samples, max(p, q), ridge)
@@ -72,7 +74,7 @@ def cca(
         "depend on each other. The other pairs are zero; see result.x_rank and result.y_rank.",
     )
     status = np.where(ranks < n_pairs, Status.RANK_DEFICIENT, Status.CONVERGED).astype(np.int8)
-    return CCAResult(**in_dtype(fields, namespace(X).result_type(X, Y)), status=move_like(status, X))
+    return CCAResult(**in_dtype(fields, namespace(X).result_type(X, Y)), status=move_like(status, X), **names)
 
 
 def _check_size(n_samples: int, n_columns: int, ridge: float) -> None:

@@ -1,9 +1,9 @@
 """Whitening two tables, and the covariances between them. Where both are well-conditioned, one pass does."""
 
 from .._core.interfaces import Array, Namespace
-from .._core.linalg import cholesky, diagonal, identity, to_double
+from .._core.linalg import cholesky, identity, to_double
 from .._core.samples import average, correlation, covariance
-from .._core.whitening import WORST_PLAIN_CONDITION, Whitening, noise_floor, whiten_deficient
+from .._core.whitening import Whitening, is_accurate, whiten_deficient
 
 
 def whiten_pair(xp: Namespace, X: Array, Y: Array) -> tuple[Whitening, Whitening, Array]:
@@ -47,9 +47,7 @@ def _mean(xp: Namespace, signals: Array) -> Array:
 def _whitening(xp: Namespace, signals: Array, mean: Array, moments: Array) -> tuple[Whitening, bool]:
     """It also says whether the covariance alone was enough."""
     factor, matrix = cholesky(xp, moments)
-    variance = diagonal(xp, moments)
-    floor = variance / WORST_PLAIN_CONDITION + (10 * noise_floor(xp, variance, mean, signals.dtype)) ** 2
-    if not xp.all(xp.sum(matrix**2 @ floor, axis=1) < 1):
+    if not xp.all(is_accurate(xp, matrix, mean, moments, signals.dtype)):
         return whiten_deficient(xp, signals, mean, moments), False
     rank = xp.full_like(mean[:, 0, 0], signals.shape[1], dtype=xp.int64)
     return Whitening(mean, matrix, factor, rank), True

@@ -37,6 +37,8 @@ class CCAResult:
     x_rank: Array
     y_rank: Array
     status: Array
+    _x_columns: tuple[str, ...] = ()
+    _y_columns: tuple[str, ...] = ()
 
     def transform(self, X: Array, Y: Array) -> tuple[Array, Array]:
         """The variates of both tables, each (..., samples, K)."""
@@ -44,17 +46,17 @@ class CCAResult:
 
     def transform_x(self, X: Array) -> Array:
         """The variates of X alone."""
-        return _variates(X, "X", self.x_mean, self.x_weights)
+        return _variates(X, "X", self.x_mean, self.x_weights, self._x_columns)
 
     def transform_y(self, Y: Array) -> Array:
         """The variates of Y alone."""
-        return _variates(Y, "Y", self.y_mean, self.y_weights)
+        return _variates(Y, "Y", self.y_mean, self.y_weights, self._y_columns)
 
     def __repr__(self) -> str:
         values = np.array2string(to_numpy(self.correlations), precision=4, threshold=8, separator=", ")
         return f"CCAResult(correlations={values})"
 
 
-def _variates(values: Array, name: str, mean: Array, weights: Array) -> Array:
-    table = as_new_rows(values, name, weights.shape[:-2], weights.shape[-2])
+def _variates(values: Array, name: str, mean: Array, weights: Array, columns: tuple[str, ...]) -> Array:
+    table = as_new_rows(values, name, weights.shape[:-2], weights.shape[-2], columns)
     return namespace(table).matmul(table - move_like(mean, table), move_like(weights, table))

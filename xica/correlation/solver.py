@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 from .._core.backends import namespace
-from .._core.interfaces import Array, Namespace
+from .._core.interfaces import Array, Fields, Namespace
 from .._core.linalg import row_power, to_double
 from .._core.samples import own_threads
-from .._core.tables import Fields
 from .._core.whitening import Whitening
 from .pair import whiten_pair
 

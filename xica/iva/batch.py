@@ -6,8 +6,8 @@ from typing import TypeGuard
 import numpy as np
 
 from .._core.backends import move_like, namespace, stage
+from .._core.chunks import solve_in_chunks
 from .._core.interfaces import Array
-from .._core.tables import solve_in_chunks
 from ..ica.api import count_sources
 from ..ica.start import checked_start
 from .models import Estimate

@@ -9,6 +9,7 @@ from .._core.backends import move_like, namespace, to_numpy
 from .._core.interfaces import Array
 from .._core.stacks import indices, join, merge, spans, take
 
+_MOST_TO_ENUMERATE = 5
 _MOST_FOR_SUBSETS = 10
 _CHUNK_ENTRIES = 2**22
 
@@ -16,6 +17,8 @@ _CHUNK_ENTRIES = 2**22
 def assign(scores: Array) -> Array:
     """For (problems, K, K) scores, the column of each row that makes the total largest."""
     n_problems, size, _ = scores.shape
+    if size <= _MOST_TO_ENUMERATE:
+        return _over_orders(scores)
     if size > _MOST_FOR_SUBSETS:
         return _by_row_maxima(scores)
     return join([_over_subsets(scores[span, ...]) for span in spans(n_problems, _CHUNK_ENTRIES >> size)])
@@ -25,6 +28,21 @@ def best_mean(scores: Array) -> Array:
     """For (problems, K, K) scores, their mean under the best assignment."""
     xp = namespace(scores)
     return xp.mean(xp.take_along_axis(scores, assign(scores)[..., None], axis=-1), axis=(-2, -1))
+
+
+def _over_orders(scores: Array) -> Array:
+    xp, (n_problems, size, _) = namespace(scores), scores.shape
+    orders, picks = (move_like(table, scores) for table in _all_orders(size))
+    rows, picks = xp.reshape(scores, (n_problems, size**2)), xp.astype(picks, scores.dtype, copy=False)
+    parts = spans(n_problems, _CHUNK_ENTRIES // orders.shape[0])
+    return xp.take(orders, join([xp.argmax(rows[span, :] @ picks, axis=-1) for span in parts]), axis=0)
+
+
+@functools.cache
+def _all_orders(size: int) -> tuple[Array, Array]:
+    """Every order, and as columns their matrices. The first is the identity, which so wins a tie."""
+    orders = np.array(list(itertools.permutations(range(size))))
+    return orders, np.eye(size, dtype=np.float32)[orders].reshape(len(orders), -1).T.copy()
 
 
 def _by_row_maxima(scores: Array) -> Array:

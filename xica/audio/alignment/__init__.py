@@ -11,9 +11,9 @@ from ..._core.interfaces import Array, Kernels
 from ..._core.stacks import join
 from .cues import Cues, affinity, bin_cues
 from .merging import merge_by_affinity, merge_neighbours
-from .orders import as_matrices, best_order, composed, permuted, pooled
+from .orders import as_matrices, composed, permuted, pooled
 
-__all__ = ["align", "as_matrices", "best_order", "permuted", "pooled"]
+__all__ = ["align", "as_matrices", "permuted", "pooled"]
 
 _NARROW_LEVELS = 3  # A narrow band is 2^3 bins.
 # Above the narrow bands lies little of the power. Wider ones there keep the work the same at any sample rate.

@@ -3,7 +3,8 @@
 from ..._core.backends import namespace
 from ..._core.interfaces import Array
 from ..._core.stacks import indices, pad
-from .orders import as_matrices, best_order, composed, permuted, unchanged
+from ...metrics.assignment import assign
+from .orders import as_matrices, composed, permuted, unchanged
 
 _POLISHING_ROUNDS = 3
 
@@ -14,7 +15,7 @@ def merge_neighbours(cues: list[Array], levels: int) -> tuple[Array, list[Array]
         return unchanged(cues[0]), cues
     xp, (count, size, _) = namespace(cues[0]), cues[0].shape
     pairs = [(cue[::2, ...], cue[1::2, ...]) for cue in (pad(cue, count + count % 2, 0) for cue in cues)]
-    turn = best_order(sum(left @ right.mT for left, right in pairs))
+    turn = assign(sum(left @ right.mT for left, right in pairs))
     above, sums = merge_neighbours([permuted(right, turn) + left for left, right in pairs], levels - 1)
     return xp.reshape(xp.stack([above, composed(turn, above)], axis=1), (-1, size))[:count, :], sums
 
@@ -43,7 +44,7 @@ def merge_by_affinity(affinity: Array, sizes: Array) -> Array:
     order = composed(turn, xp.take(above, xp.argmax(is_member, axis=1), axis=0))
     for _ in range(_POLISHING_ROUNDS):
         pull = square @ xp.reshape(as_matrices(order, affinity), (count * size, size))
-        order = best_order(xp.reshape(pull, (count, size, size)).mT)
+        order = assign(xp.reshape(pull, (count, size, size)).mT)
     return order
 
 
@@ -60,7 +61,7 @@ def _follow_strongest_links(affinity: Array, sizes: Array) -> tuple[Array, Array
         affinity, xp.broadcast_to(partner[:, None, None, None], (count, size, 1, size)), axis=2
     )
     parent = xp.where(is_root, own, partner)
-    turn = xp.where(is_root[:, None], still, best_order(links[:, :, 0, :].mT))
+    turn = xp.where(is_root[:, None], still, assign(links[:, :, 0, :].mT))
     # Longer chains wait for the next round, when there is more evidence.
     leader, turn = xp.take(parent, parent), composed(turn, xp.take(turn, parent, axis=0))
     joins = xp.take(is_root, leader)

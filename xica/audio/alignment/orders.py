@@ -1,32 +1,8 @@
 """Stacks of permutations. Entry k of an order is the source that goes to place k."""
 
-import functools
-import itertools
-
-import numpy as np
-
-from ..._core.backends import move_like, namespace
+from ..._core.backends import namespace
 from ..._core.interfaces import Array
 from ..._core.stacks import pad
-from ...metrics.assignment import assign
-
-_MOST_TO_ENUMERATE = 5
-
-
-def best_order(scores: Array) -> Array:
-    """For (problems, places, sources) scores, the order with the largest total."""
-    xp, (count, size, _) = namespace(scores), scores.shape
-    if size > _MOST_TO_ENUMERATE:
-        return assign(scores)
-    orders, picks = (move_like(table, scores) for table in _all_orders(size))
-    return xp.take(orders, xp.argmax(xp.reshape(scores, (count, -1)) @ picks, axis=-1), axis=0)
-
-
-@functools.cache
-def _all_orders(size: int) -> tuple[Array, Array]:
-    """Every order, and as columns their matrices. The first is the identity, which so wins a tie."""
-    orders = np.array(list(itertools.permutations(range(size))))
-    return orders, np.eye(size, dtype=np.float32)[orders].reshape(len(orders), -1).T.copy()
 
 
 def unchanged(like: Array) -> Array:

@@ -8,13 +8,14 @@ import numpy as np
 
 from ..._core.backends import Backend, move_like, namespace, resolve_backend, to_numpy
 from ..._core.checks import check_count, check_positive
+from ..._core.chunks import solve_in_chunks
 from ..._core.inputs import MAX_CHANNELS, as_floating
-from ..._core.interfaces import Array
+from ..._core.interfaces import Array, Fields
 from ..._core.loop import MAX_ITER
 from ..._core.report import ConvergenceWarning, warn_where
 from ..._core.runs import owners_of
 from ..._core.samples import own_threads
-from ..._core.tables import Fields, as_table, common_batch, in_dtype, solve_in_chunks
+from ..._core.tables import as_table, column_names, common_batch, in_dtype
 from .bias import measure_bias
 from .frame import Frame, standardise
 from .path import anneal
@@ -80,9 +81,8 @@ def rbbm(
         owners, beta = owners_of(beta, 1), beta[:, 0]
         return frame.fields(search.from_scratch(owners, frame.zoom(owners, beta), n_centers), beta, n_centers)
 
-    return RBBMResult(
-        **_solve(solve, X, n_centers, sample_weight, max_iter, tol, backend, _betas(beta, "beta"))
-    )
+    fields = _solve(solve, X, n_centers, sample_weight, max_iter, tol, backend, _betas(beta, "beta"))
+    return RBBMResult(**fields, _columns=column_names(X))
 
 
 def rbbm_path(
@@ -115,7 +115,9 @@ def rbbm_path(
     def solve(search: Search, frame: Frame) -> Fields:
         return anneal(search, frame, n_centers, steps, split_tol)
 
-    return RBBMPath(**_solve(solve, X, n_centers, sample_weight, max_iter, tol, backend))
+    return RBBMPath(
+        **_solve(solve, X, n_centers, sample_weight, max_iter, tol, backend), _columns=column_names(X)
+    )
 
 
 def rbbm_bias(

@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from ..._core.backends import chunk_bytes, move_like, namespace, to_numpy
-from ..._core.interfaces import Array
+from ..._core.interfaces import Array, Fields
 from ..._core.runs import owners_of
 from ..._core.stacks import contiguous, join, spans, take
-from ..._core.tables import Fields
 from .frame import Frame
 from .model import em_step
 from .nic import effective_parameters

@@ -4,11 +4,10 @@ import math
 from typing import NamedTuple
 
 from ..._core.backends import namespace
-from ..._core.interfaces import Array
+from ..._core.interfaces import Array, Fields
 from ..._core.linalg import to_double
 from ..._core.loop import State
 from ..._core.stacks import contiguous, take
-from ..._core.tables import Fields
 from .model import em_step
 from .nic import effective_parameters
 from .search import Fit

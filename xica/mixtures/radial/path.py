@@ -3,9 +3,8 @@
 import numpy as np
 
 from ..._core.backends import move_like, namespace, to_numpy
-from ..._core.interfaces import Array
+from ..._core.interfaces import Array, Fields
 from ..._core.stacks import join, take
-from ..._core.tables import Fields
 from . import tree
 from .frame import SHARPEST, Frame
 from .model import Clusters, Move, em_step

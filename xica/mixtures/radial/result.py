@@ -58,6 +58,7 @@ class RBBMResult:
     n_iter: Array
     converged: Array
     status: Array
+    _columns: tuple[str, ...] = dataclasses.field(default=(), kw_only=True)
 
     @property
     def has_nic(self) -> Array:
@@ -93,7 +94,7 @@ class RBBMResult:
 
     def _judge(self, X: Array, pick: Callable[[Array, Array], Array]) -> Array:
         """``pick(posterior, log_density)``, a tile of samples at a time."""
-        X = as_new_rows(X, "X", self.beta.shape, self.centers.shape[-1])
+        X = as_new_rows(X, "X", self.beta.shape, self.centers.shape[-1], self._columns)
         xp = namespace(X)
         with working_on(X):
             places, shares, beta = (to_double(xp, move_like(a, X)) for a in (*self.clusters(), self.beta))
@@ -185,9 +186,10 @@ class RBBMPath(RBBMResult):
             return xp.reshape(xp.take(xp.reshape(array, (-1, *own)), flat, axis=0), (*batch, *own))
 
         with working_on(self.beta):
-            return RBBMResult(
-                *(one_step(getattr(self, field.name)) for field in dataclasses.fields(RBBMResult))
+            arrays = (
+                getattr(self, field.name) for field in dataclasses.fields(RBBMResult) if not field.kw_only
             )
+            return RBBMResult(*map(one_step, arrays), _columns=self._columns)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)

@@ -5,11 +5,12 @@ from typing import Literal, TypeAlias
 
 from ..._core.backends import Backend, namespace, resolve_backend, to_numpy
 from ..._core.checks import check_choice, check_count, check_positive
+from ..._core.chunks import solve_in_chunks
 from ..._core.inputs import MAX_CHANNELS
 from ..._core.interfaces import Array
 from ..._core.loop import MAX_ITER, Status
 from ..._core.report import ConvergenceWarning, warn_where
-from ..._core.tables import as_pair, in_dtype, solve_in_chunks
+from ..._core.tables import as_pair, column_names, in_dtype
 from .given import checked_start
 from .result import RegressionMixtureResult
 from .solver import Solver
@@ -85,6 +86,7 @@ def regression_mixture(
     """
     check_choice("noise", noise, ("full", "diagonal", "isotropic"))
     resolved = resolve_backend(backend)
+    names = {"_x_columns": column_names(X), "_y_columns": column_names(Y)}
     X, Y = as_pair(X, Y)
     (*batch, n_samples, p), q = X.shape, Y.shape[-1]
     n_components = check_count("n_components", n_components, 1)
@@ -116,7 +118,7 @@ def regression_mixture(
         "Raise max_iter, or go on with init=result.",
     )
     narrowed = in_dtype(fields, namespace(X).result_type(X, Y))
-    return RegressionMixtureResult(**narrowed, noise=noise, _covariance=fields["covariance"])
+    return RegressionMixtureResult(**narrowed, noise=noise, _covariance=fields["covariance"], **names)
 
 
 def _check_size(n_samples: int, n_columns: int, n_components: int, is_projected: bool) -> None:

@@ -53,6 +53,8 @@ class RegressionMixtureResult:
     noise: str
     _covariance: Array
     """In double precision. Rounded to single, that of correlated outputs may not be positive definite."""
+    _x_columns: tuple[str, ...] = ()
+    _y_columns: tuple[str, ...] = ()
 
     @property
     def bic(self) -> Array:
@@ -62,7 +64,7 @@ class RegressionMixtureResult:
 
     def predict_components(self, X: Array) -> Array:
         """Each component's prediction, as (..., samples, K, q)."""
-        X = as_new_rows(X, "X", self.weights.shape[:-1], self.coef.shape[-1])
+        X = as_new_rows(X, "X", self.weights.shape[:-1], self.coef.shape[-1], self._x_columns)
         xp, (*batch, n_components, q, p) = namespace(X), self.coef.shape
         flat = xp.matmul(X, xp.reshape(move_like(self.coef, X), (*batch, n_components * q, p)).mT)
         return (
@@ -85,7 +87,8 @@ class RegressionMixtureResult:
 
     def _judge(self, X: Array, Y: Array) -> list[Array]:
         *own, _, q, p = self.coef.shape
-        X, Y = as_pair(as_new_rows(X, "X", tuple(own), p), as_new_rows(Y, "Y", tuple(own), q))
+        X = as_new_rows(X, "X", tuple(own), p, self._x_columns)
+        X, Y = as_pair(X, as_new_rows(Y, "Y", tuple(own), q, self._y_columns))
         xp, batch = namespace(X), common_batch(X=X.shape[:-2], result=tuple(own))
 
         def stacked(array: Array, n_axes: int) -> Array:

@@ -6,13 +6,12 @@ import math
 from typing import NamedTuple
 
 from ..._core.backends import namespace
-from ..._core.interfaces import Array, Namespace
+from ..._core.interfaces import Array, Fields, Namespace
 from ..._core.linalg import identity, row_power, to_double
 from ..._core.loop import State, begin
 from ..._core.runs import best_runs, owners_of
 from ..._core.samples import own_threads, tiles
 from ..._core.stacks import take
-from ..._core.tables import Fields
 from ..._core.whitening import Whitening, whiten
 from ..._kernels.reference import ReferenceKernels
 from . import starts
