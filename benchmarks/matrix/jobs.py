@@ -18,7 +18,9 @@ SCRATCH = tempfile.TemporaryDirectory()
 PICARD_SCRIPT = """
 import numpy as np, picard
 X = np.loadtxt("table.csv", delimiter=",").T
-np.savez("theirs.npz", *picard.picard(X, ortho=False, extended=False, tol=1e-5))
+whitener, W, sources = picard.picard(X, ortho=False, extended=False, tol=1e-5)
+np.savez("theirs.npz", whitener, W, sources)
+np.savetxt("theirs.csv", sources.T, "%.10g", delimiter=",")
 """
 PYROOMACOUSTICS_SCRIPT = """
 import pyroomacoustics as pra, soundfile
@@ -166,7 +168,7 @@ def write_model(folder):
 def command_cells():
     for shape in ((3, 1000), (32, 100_000)):
         build = command(
-            "ica table.csv -o NEW/out.npz",
+            "ica table.csv -o NEW",
             functools.partial(write_table, shape=shape),
             "Picard",
             PICARD_SCRIPT,

@@ -6,6 +6,8 @@ from typing import Any
 
 from .interfaces import Array, Formula, Namespace
 
+MAX_CHANNELS_IN_PARTS = 16
+
 
 @dataclasses.dataclass(frozen=True)
 class Fusing:

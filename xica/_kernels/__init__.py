@@ -7,6 +7,7 @@ import numpy as np
 from .._core.backends import is_cupy
 from .._core.checks import check_choice
 from .._core.interfaces import Array, Formula, Kernels
+from .._core.parts import MAX_CHANNELS_IN_PARTS
 from .._core.threads import compiling
 from .reference import ReferenceKernels
 from .wide import WideKernels
@@ -15,7 +16,6 @@ __all__ = ["KERNELS", "MAX_FUSED_CHANNELS", "ReferenceKernels", "resolve_kernels
 
 KERNELS = ("auto", "fused", "reference")
 MAX_FUSED_CHANNELS = 8
-MAX_CHANNELS_IN_PARTS = 16
 # Plain NumPy solves anything smaller in about the time that loading the compiler takes.
 _FEWEST_FUSED_ENTRIES = 100_000
 

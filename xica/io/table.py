@@ -2,6 +2,7 @@
 
 import array
 import collections
+import contextlib
 import csv
 import itertools
 import math
@@ -91,6 +92,8 @@ def _decimal_mark(layout: _Layout) -> str:
 
 
 def _values(lines: list[str], layout: _Layout, decimal: str) -> Array:
+    if decimal == "." and (plain := _plain_values(lines, layout)) is not None:
+        return plain
     to_number, values = number_reader(decimal), array.array("d")
     for line, cells in _data_rows(lines, layout):
         for i in layout.number_columns:
@@ -101,6 +104,16 @@ def _values(lines: list[str], layout: _Layout, decimal: str) -> Array:
                 )
             values.append(value)
     return np.reshape(values, (-1, len(layout.number_columns)))
+
+
+def _plain_values(lines: list[str], layout: _Layout) -> Array | None:
+    """A clean table, several times faster. It declines any other."""
+    with contextlib.suppress(ValueError):
+        body = lines[layout.sample[0][0] - 1 :]
+        values = np.loadtxt(body, delimiter=layout.delimiter.strip(" ") or None, comments=None, ndmin=2)
+        if not layout.text_columns and values.shape[1] == len(layout.names) and np.isfinite(values).all():
+            return values[:, layout.number_columns]
+    return None
 
 
 def _data_rows(lines: list[str], layout: _Layout) -> Iterator[Row]:

@@ -14,15 +14,15 @@ from typing import cast
 import numpy as np
 
 from ..._core.interfaces import Array, DType, Formula, SourceStatistic
+from ..._core.parts import MAX_CHANNELS_IN_PARTS
 from ..._core.threads import SerialBlas, serial_blas, spread
-from .. import MAX_CHANNELS_IN_PARTS
 from ..fused import FusedKernels, results
 from ..wide import WideKernels, one_source
 from .executable import CpuExecutable
 from .job import Task, Tiles, address_of, packed
 
 _FEWEST_TILED_ENTRIES = 2**17
-_MOST_RUNS = 32
+_MOST_RUNS, _RUN_ENTRIES = 32, 2**18
 # Whole vectors, but no power of two: rows that far apart would collide in the cache.
 _TILES = (496, 240)
 _SMALL_PRODUCT = 10**6  # Up to this many multiplications, OpenBLAS saves itself copying the operands.
@@ -60,21 +60,22 @@ class TiledKernels(WideKernels):
         tile = next((tile for tile in _TILES if tile * matrix.size <= _SMALL_PRODUCT), _TILES[0])
         n_tiles, leftover = divmod(signals.shape[-1], tile)
         # The runs do not depend on the number of threads, so neither does the rounding.
-        n_runs = min(n_tiles, _MOST_RUNS, 2 ** round(math.log2(signals.size / _FEWEST_TILED_ENTRIES)))
+        n_runs = min(n_tiles, _MOST_RUNS, 2 ** round(math.log2(signals.size / _RUN_ENTRIES + 1)))
         totals: list[Array] = [0] * n_runs
 
-        def work(queue: Iterator[slice]) -> None:
-            key = threading.get_ident(), statistic, signals.shape, signals.dtype
+        def bench(length: int) -> _Bench:
+            key = threading.get_ident(), statistic, signals.shape, signals.dtype, length
             if values or key not in self._benches:
-                self._benches[key] = _Bench(self._fused, statistic, signals[:, :tile], values)
-            bench = self._benches[key]
-            bench.matrix[...] = matrix
-            for span in queue:
-                for run in range(span.start, span.stop):
-                    totals[run] = bench.sum(signals, n_tiles * run // n_runs, n_tiles * (run + 1) // n_runs)
-                    if leftover and run == 0:
-                        rest = (array[None] for array in (signals[:, -leftover:], matrix, *values))
-                        totals[run] += leftover * WideKernels.by_source(self, statistic, *rest)[0]
+                self._benches[key] = _Bench(self._fused, statistic, signals[:, :length], values)
+            self._benches[key].matrix[...] = matrix
+            return self._benches[key]
+
+        def work(queue: Iterator[slice]) -> None:
+            own = bench(tile)
+            for run in (run for span in queue for run in range(span.start, span.stop)):
+                totals[run] = own.sum(signals, n_tiles * run // n_runs, n_tiles * (run + 1) // n_runs)
+                if leftover and run == 0:
+                    totals[run] += bench(leftover).sum(signals[:, -leftover:], 0, 1)
 
         spread(work, n_runs)
         return sum(totals)
