@@ -87,16 +87,6 @@ def long_file():
             )
 
 
-def first_call():
-    script = "import sys, time, xica; t = time.time(); xica.separate(sys.argv[1]); print(time.time() - t)"
-    print_header("Scene", "First on a machine (s)", "First in a process (s)")
-    for name in ("office2", "office4"):
-        command = [sys.executable, "-c", script, f"{os.environ['XICA_DATA_DIR']}/scenes/{name}.flac"]
-        with tempfile.TemporaryDirectory() as cache:
-            environment = os.environ | {"XICA_CACHE_DIR": cache, "NUMBA_CACHE_DIR": cache}
-            print_row(name, *(float(subprocess.check_output(command, env=environment)) for _ in range(2)))
-
-
 def gpu():
     """It needs no recording: the work does not depend on the content."""
     import cupy
@@ -117,8 +107,6 @@ def gpu():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="+", choices=("separation", "models", "stream", "long_file", "first_call", "gpu")
-    )
+    parser.add_argument("parts", nargs="+", choices=("separation", "models", "stream", "long_file", "gpu"))
     for part in parser.parse_args().parts:
         globals()[part]()

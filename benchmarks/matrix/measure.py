@@ -48,7 +48,8 @@ def best_ms(call, seconds=ROUND_SECONDS):
 
 def limits(xp):
     """The rates of a copy of 512 MB, and of a product of two matrices of 2,048 rows."""
-    source, target = xp.ones((2, thread_count() if xp is np else 1, 2**27 // thread_count()), "f4")
+    n_parts = thread_count() if xp is np else 1
+    source, target = xp.ones((2, n_parts, 2**27 // n_parts), "f4")
 
     def ms(call):
         return best_ms(lambda: (call(), float(target[0, 0])), seconds=1)  # Reading waits for a GPU.

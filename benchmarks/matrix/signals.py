@@ -8,6 +8,7 @@ import peers
 from cell import Case, Cell, Peer, Work, imported, lazily
 
 import xica
+from xica._core.backends import to_numpy
 
 N_ITER = 20
 CHANNELS = (2, 3, 4, 6, 8, 9, 12, 16)
@@ -29,7 +30,7 @@ def work(X, per_iteration=2):
     """Whitening and the sources are two and a half products, and a gradient is two."""
     bits = np.finfo(X.dtype).bits
     return lambda result: Work(
-        2 * X.nbytes, products(X) * (2.5 + per_iteration * np.asarray(result.n_iter).mean()), bits
+        2 * X.nbytes, products(X) * (2.5 + per_iteration * to_numpy(result.n_iter).mean()), bits
     )
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 import types
 
 import numpy as np
@@ -85,3 +86,20 @@ def test_chunks_on_threads_change_no_bit(monkeypatch, n_sources):
         monkeypatch.setenv("OMP_NUM_THREADS", str(n_threads))
         results.append(xica.auxica(X))
         np.testing.assert_array_equal(results[-1].sources, results[0].sources)
+
+
+def test_an_error_on_one_thread_stops_the_others(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    started, has_failed, caller = [], threading.Event(), threading.get_ident()
+
+    def work(span):
+        started.append(span)
+        if threading.get_ident() != caller:
+            has_failed.set()
+            raise ZeroDivisionError
+        assert has_failed.wait(30)
+        time.sleep(0.05)
+
+    with pytest.raises(ZeroDivisionError):
+        chunks.map_chunks(work, megabytes(3200), 2**20, None)
+    assert len(started) < 100

@@ -79,12 +79,16 @@ def spread(
 
 
 def spread_each(function: Callable[[int], None], count: int, is_worthwhile: bool) -> None:
-    """Call `function` with each number below `count`."""
+    """Call `function` with each number below `count`. After an error, no further call starts."""
+    numbers = iter(range(count))
 
-    def work(queue: Iterator[slice]) -> None:
-        for span in queue:
-            for number in range(span.start, span.stop):
+    def work(_: Iterator[slice]) -> None:
+        try:
+            for number in numbers:
                 function(number)
+        finally:
+            for _number in numbers:
+                pass
 
     spread(work, count, is_worthwhile)
 

@@ -26,7 +26,8 @@ from .native import Library
 from .plan import Plan
 
 _CACHE_BYTES = 2**20  # A group of problems should stay in a core's second-level cache.
-_WORK_FOR_THREADS = 2**23  # In lines of code run. Less is done before a second thread has woken.
+# In lines of code run: about half a millisecond. On less, waking a thread gains little and may lose much.
+_WORK_FOR_THREADS = 2**25
 
 
 class CpuExecutable:
@@ -55,7 +56,7 @@ class CpuExecutable:
     ) -> None:
         n_problems, n_samples = len(table), 0 if signals is None else signals.shape[-1]
         longest_pass = n_samples * max(self._pass_lengths, default=0)
-        if longest_pass > 2 * _WORK_FOR_THREADS and n_problems < 4 * thread_count() and thread_count() > 1:
+        if 2 * longest_pass > _WORK_FOR_THREADS and n_problems < 4 * thread_count() and thread_count() > 1:
             job, room = self.job(table, signals, given, out, times)
             for problem in range(n_problems):
                 self._run_long(job, room, problem)
@@ -68,7 +69,7 @@ class CpuExecutable:
 
         total_work = n_problems * times * (n_samples * sum(self._pass_lengths) + self._update_length)
         # A span of less work would cost more to hand out than it evens out.
-        spread(work, n_problems, total_work >= _WORK_FOR_THREADS, total_work // (4 * _WORK_FOR_THREADS))
+        spread(work, n_problems, total_work >= _WORK_FOR_THREADS, total_work // _WORK_FOR_THREADS)
 
     def _run_long(self, job: Job, room: Array, problem: int) -> None:
         """The skeleton's steps for one problem, with the segments of each pass spread over the threads."""

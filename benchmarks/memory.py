@@ -1,4 +1,4 @@
-"""What a new process pays: the import, the first call, and peak memory on 100 MB of input. Linux only."""
+"""The peak memory of a new process on 100 MB of input, with and without compiling. Linux only."""
 
 import json
 import os
@@ -9,23 +9,18 @@ import tempfile
 from timing import print_header, print_row
 
 PROCESS = """
-import json, resource, sys, time
-start = time.perf_counter()
-import xica
-imported = time.perf_counter()
-import numpy as np
+import json, resource, sys
+import numpy as np, xica
 shape, dtype, order = json.loads(sys.argv[1])
 peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 idle = peak()
 X = np.empty(shape, dtype, order)
 values = X.ravel("K").view(X.real.dtype)
 np.random.default_rng(0).standard_exponential(out=values, dtype=values.dtype)
-ready = time.perf_counter()
 xica.auxica(X, max_iter=2, tol=0)
-print(json.dumps([imported - start, time.perf_counter() - ready, (peak() - idle) / X.nbytes]))
+print((peak() - idle) / X.nbytes)
 """
 CASES = [
-    ((3, 1000), "float64", "C"),
     ((6250, 2, 1000), "complex64", "C"),
     ((2100, 6, 1000), "complex64", "C"),
     ((1570, 8, 1000), "complex64", "C"),
@@ -34,13 +29,12 @@ CASES = [
     ((64, 200_000), "float64", "C"),
 ]
 
-print_header("Input", "Import (s)", "First on a machine (s)", "First in a process (s)", "Peak memory / input")
+print_header("Input", "Compiling", "Later")
 for case in CASES:
     with tempfile.TemporaryDirectory() as cache:
         command = [sys.executable, "-c", PROCESS, json.dumps(case)]
-        environment = os.environ | {"XICA_CACHE_DIR": cache, "NUMBA_CACHE_DIR": cache}
+        environment = os.environ | {"XICA_CACHE_DIR": cache}
         cold, warm = (json.loads(subprocess.check_output(command, env=environment)) for _ in range(2))
     shape, dtype, order = case
     name = f"{shape} {dtype}{', transposed view' * (order == 'F')}"
-    memory = f"{cold[2]:.1f}, then {warm[2]:.1f}" if shape != CASES[0][0] else ""
-    print_row(name, *(f"{seconds:.2f}" for seconds in (warm[0], cold[1], warm[1])), memory)
+    print_row(name, cold, warm)
