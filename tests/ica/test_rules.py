@@ -70,9 +70,10 @@ def test_rules_fused_in_parts_match_the_equations(run, method, n_sources, dtype)
 
 @pytest.mark.parametrize(("n_sources", "dtype"), [(9, "complex64"), (20, "float64")])
 @pytest.mark.parametrize("method", METHODS)
-def test_a_batch_of_many_sources_matches_plain_array_code(method, n_sources, dtype):
+def test_a_batch_of_many_sources_matches_plain_array_code(method, n_sources, dtype, monkeypatch):
     """Only a batch is large enough for the fused factorisations."""
-    X = mixture(n_sources, 700, dtype=dtype, n_trials=20).signals
+    monkeypatch.setattr("xica._kernels.cpu.in_parts._FEWEST_PROBLEMS", 18)
+    X = mixture(n_sources, 700, dtype=dtype, n_trials=37).signals
     separate = getattr(xica, method, functools.partial(xica.auxica, method=method))
     chosen, plain = (separate(X, max_iter=2, tol=0, kernels=name).sources for name in ("auto", "reference"))
     assert not np.array_equal(chosen, plain)

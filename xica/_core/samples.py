@@ -39,7 +39,7 @@ def tile_of(signals: Array, values: Sequence[Array], problems: slice, samples: s
 
     def part(value: Array) -> Array:
         if not isinstance(value, PerSample):
-            return value[problems, ...]
+            return value if isinstance(value, int | float) else value[problems, ...]
         xp, array = namespace(signals), value.array[..., samples]
         size = signals.shape[0] // array.shape[0]
         if (group := problems.start // size) == (problems.stop - 1) // size:
