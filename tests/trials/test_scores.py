@@ -33,7 +33,7 @@ def direct(trial, method, **options):
     ("method", "options", "source", "n_sources", "noise"),
     [
         ("auxica1", {"contrast": "logcosh", "tol": 0}, "heavy_tailed", 2, 0),
-        ("auxica2", {"center": True}, "sparse", 2, 0.1),
+        ("auxica2", {"center": True, "tol": 1e-3}, "sparse", 2, 0.1),
         ("natural_gradient", {"step_size": 0.2, "contrast": "logcosh"}, "stationary", 2, 0),
         ("auxica1", {"contrast": SMOOTH}, "stationary", 2, 0),
         ("iss", {"contrast": UNTRACEABLE}, "stationary", 2, 0),
