@@ -3,8 +3,6 @@
 import contextlib
 import itertools
 import os
-import re
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from .._core.interfaces import Array
+from .unfinished import check_finished
 
 _HIGHEST_PEAK = 0.99
 _MOST_WAV_BYTES = 2**32 - 2**16
 _BLOCK = 2**18
-# libsndfile reads a file that was cut short as far as it goes, and says so only in its log.
-_WRONG_SIZE = re.compile(r"(?:RIFF|Riff size|FORM|Data Size) *: (\d+) \(should be (\d+)\)", re.IGNORECASE)
-_MISCOUNTED_BYTES = 64  # Some programs count the header in.
-_UNKNOWN_SIZES = (2**31, 2**32)  # A program that writes to a pipe puts about one of these.
+
+
+class NotAudioError(ValueError):
+    """libsndfile cannot decode the file."""
 
 
 @contextlib.contextmanager
@@ -32,35 +31,23 @@ def _reading(path: Path) -> Iterator[Any]:
         with soundfile.SoundFile(path) as file:
             yield file
     except (soundfile.SoundFileError, TypeError) as error:  # A .raw file raises the second.
-        raise ValueError(
+        raise NotAudioError(
             f"Cannot read {path} as audio: {str(getattr(error, 'error_string', error)).rstrip('.')}. "
             "It is damaged, or is not WAV, FLAC, Ogg, MP3, AIFF or another format of libsndfile."
         ) from error
 
 
-def _warn_if_cut(file: Any) -> None:
-    if not (sizes := _WRONG_SIZE.search(file.extra_info)):
-        return
-    promised, found = map(int, sizes.groups())
-    if promised - found > _MISCOUNTED_BYTES and all(abs(promised - size) > 2**16 for size in _UNKNOWN_SIZES):
-        warnings.warn(
-            f"{file.name} was cut short: its header promises {promised:,} bytes, and it has {found:,}. "
-            f"Only the {file.frames / file.samplerate:.2f} s that are there are used.",
-            stacklevel=2,
-        )
-
-
 def read_audio(path: str | os.PathLike[str], most_seconds: float | None = None) -> tuple[Array, int]:
     """(channels, samples), and the sample rate. Reading stops just after `most_seconds`."""
     with _reading(Path(path)) as file:
-        _warn_if_cut(file)
+        check_finished(Path(path), file)
         length = -1 if most_seconds is None else int(most_seconds * file.samplerate) + 1
         return file.read(length, "float32", always_2d=True).T, file.samplerate
 
 
 def _header(path: Path) -> tuple[int, int, int]:
     with _reading(path) as file:
-        _warn_if_cut(file)
+        check_finished(path, file)
         return file.samplerate, file.frames, file.channels
 
 
