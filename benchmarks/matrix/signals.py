@@ -177,8 +177,8 @@ def by_channels():
 
 
 def by_shape():
-    shapes = [(3, 50), (3, 1000), (4, 10_001), (4, 100_000), (4, 10**6), (10, 4, 100_000), (333, 4, 777)]
-    for shape in [*shapes, (1000, 4, 1000), (100_000, 4, 50)]:
+    single = [(3, 50), (3, 1000), (4, 10_001), (8, 30_000), (4, 100_000), (4, 10**6)]
+    for shape in [*single, (10, 4, 100_000), (333, 4, 777), (1000, 4, 1000), (100_000, 4, 50)]:
         yield cell("auxica", default, shape, "float64", first=shape == (3, 1000))
     for shape in [(3, 1000), (4, 10**6), (1000, 4, 1000), (100_000, 4, 50)]:
         yield cell("auxica, 20 x AuxICA1", sweeps, shape, "complex64")

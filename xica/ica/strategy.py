@@ -21,10 +21,9 @@ from .quasi_newton import QuasiNewton, Search, begin_search
 from .statistics import CLEAR_EVIDENCE, Summary, summarise
 
 _BASELINES: dict[str, Step] = {"fastica": baselines.fastica, "natural_gradient": baselines.natural_gradient}
-_EASY_SWEEPS = 100
-# From this many entries a CPU's pass outweighs the quasi-Newton method's work on matrices. Sweeps then only
-# bring a problem near, which on heavy tails they do faster.
-_LONG_ENTRIES, _FIRST_SWEEPS = 2**18, 8
+_FIRST_SWEEPS, _EASY_SWEEPS = 8, 100
+# On a CPU, sweeps whose K^2 T add up to this cost as much as a quasi-Newton search's work on matrices.
+_SEARCH_COST = 2**24
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,8 +105,7 @@ class Strategy:
         watch = history.watcher(Z, None) if history else None
         if watch:
             watch(state)
-        is_long = hands_on_slow and on_host(Z) and Z.shape[1] > 2 and Z.shape[1] * Z.shape[2] >= _LONG_ENTRIES
-        done, easy = 0, _FIRST_SWEEPS if is_long else _EASY_SWEEPS
+        done, easy = 0, _patience(Z) if hands_on_slow else _EASY_SWEEPS
         for limit in (easy if hands_on_slow or self.is_adaptive else self.max_iter, self.max_iter):
             limit = min(limit, self.max_iter)
             state = iterate(
@@ -159,3 +157,11 @@ class Strategy:
             search = method.minimise(Z, escaped, watch)
             summary = summarise(kernels, Z, search.estimate, self.contrast)
         return Minimum(State(*search[:4]), search.is_subgaussian, summary)
+
+
+def _patience(Z: Array) -> int:
+    """The sweeps before a problem is handed on. A long one is only brought near, which they do faster."""
+    _, n_sources, n_samples = Z.shape
+    if n_sources <= 2 or not on_host(Z):
+        return _EASY_SWEEPS
+    return min(max(_SEARCH_COST // (n_sources**2 * n_samples), _FIRST_SWEEPS), _EASY_SWEEPS)
