@@ -1,4 +1,5 @@
 import doctest
+import platform
 import subprocess
 import sys
 import tracemalloc
@@ -54,3 +55,17 @@ def test_memory_beside_100_megabytes_of_input(kernels, n_trials, n_sources, n_sa
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 1.6 * X.nbytes  # The sources, and with many channels a single-precision copy.
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="It concerns glibc's allocator.")
+def test_a_new_process_reuses_the_memory_of_its_passes():
+    script = """
+import resource, xica
+X = xica.datasets.mixture("stationary", 9, 10_000, dtype="float64", seed=0).signals
+xica.auxica(X)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+xica.auxica(X)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+    page_faults = int(subprocess.check_output([sys.executable, "-c", script]))
+    assert page_faults < 2000  # About 15,000 if each pass gets new pages.
