@@ -195,7 +195,8 @@ def other_methods():
     for method, name in (("auxica2", "AuxICA2"), ("iss", "ISS")):
         for size in (4, 8, 9):
             yield cell(f"auxica, 20 x {name}", sweeps, (200, size, 1000), "complex64", method)
-    yield cell("auxica, 20 x ISS", sweeps, (64, 10_000), "complex64", "iss")
+    for n_sources in (64, 128):
+        yield cell("auxica, 20 x ISS", sweeps, (n_sources, 10_000), "complex64", "iss")
     for shape in [(3, 1000), (200, 8, 1000), (200, 9, 1000), (4, 10**6), (64, 50_000)]:
         yield cell("fastica, 20 steps", fixed_point, shape, "float64")
     for shape in [(3, 1000), (200, 4, 1000)]:

@@ -61,6 +61,23 @@ def test_many_sources_match_the_equations(run, method, dtype):
     check_iterates(run, method, 19, dtype, counts=(1, 2), n_samples=2500)
 
 
+@pytest.mark.parametrize("run", [path for path in PATHS if "reference" in path], indirect=True)
+@pytest.mark.parametrize(("n_sources", "dtype"), [(25, "complex64"), (25, "float64"), (50, "complex128")])
+def test_steering_by_blocks_matches_the_equations(run, n_sources, dtype):
+    check_iterates(run, "iss", n_sources, dtype, counts=(1, 2), n_samples=2500)
+
+
+@pytest.mark.parametrize("model", [None, xica.auxiva, xica.ilrma])
+def test_steering_by_blocks_stops_where_one_pass_does(model, monkeypatch):
+    X = mixture(5, 600, dtype="complex128", n_trials=4).signals
+    separate = functools.partial(model or xica.auxica, X, method="iss", tol=1e-2, max_iter=500)
+    whole = separate()
+    monkeypatch.setattr("xica.ica.rules._MOST_STEERED_AT_ONCE", 2)
+    by_blocks = separate()
+    np.testing.assert_array_equal(by_blocks.n_iter, whole.n_iter)
+    np.testing.assert_allclose(by_blocks.sources, whole.sources, atol=1e-6)
+
+
 @pytest.mark.parametrize("run", ["numpy-fused"], indirect=True)
 @pytest.mark.parametrize(("n_sources", "dtype"), [(9, "complex128"), (16, "float64")])
 @pytest.mark.parametrize("method", METHODS)
@@ -82,11 +99,9 @@ def test_a_batch_of_many_sources_matches_plain_array_code(method, n_sources, dty
 
 def test_covariances_in_several_passes_give_the_same_sweep(monkeypatch):
     X, options = mixture(11, dtype="complex128").signals, {"max_iter": 2, "tol": 0}
-    expected = [xica.auxica(X, method=method, **options).sources for method in RULES]
+    expected = xica.auxica(X, method="auxica1", **options).sources
     monkeypatch.setattr("xica.ica.rules._ENTRIES_PER_PASS", 4 * 11**2)
-    np.testing.assert_allclose(
-        [xica.auxica(X, method=m, **options).sources for m in RULES], expected, atol=1e-9
-    )
+    np.testing.assert_allclose(xica.auxica(X, method="auxica1", **options).sources, expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("run", ["emulated-fused"], indirect=True)

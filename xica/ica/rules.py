@@ -5,6 +5,7 @@ matrix that improves on them. U_k is nearly diagonal near a solution, which keep
 and its row k is row k of the relative gradient plus the identity.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
@@ -22,6 +23,7 @@ The first axis of each of a problem's `values` is the sources. It is cut to thos
 """
 
 _ENTRIES_PER_PASS = 2**18  # All K matrices at once are K^3 numbers.
+_MOST_STEERED_AT_ONCE = 24  # Beyond it, further passes cost less than all of every U_k.
 
 
 def auxica1(xp: Namespace, Z: Array, W: Array, weigh: Weigh, *values: Array) -> tuple[Array, Array]:
@@ -81,18 +83,52 @@ def _solve_pair(xp: Namespace, V_m: Array, V_n: Array) -> tuple[Array, Array]:
 
 def iss(xp: Namespace, Z: Array, W: Array, weigh: Weigh, *values: Array) -> tuple[Array, Array]:
     """Iterative source steering (Scheibler and Ono 2020): each source in turn is taken out of all rows."""
-    blocks = list(_all_covariances(xp, Z, W, weigh, values))
-    stacked = [xp.reshape(U, (*W.shape[:-2], -1, W.shape[-1])) for _, U in blocks]
-    eye = identity(xp, W)
-    update = xp.zeros_like(W) + eye
-    for k in range(W.shape[-2]):
+    n_sources = W.shape[-2]
+    if n_sources > _MOST_STEERED_AT_ONCE:
+        return _iss_by_blocks(xp, Z, W, weigh, values)
+    everything = slice(0, n_sources)
+    (U,) = _covariances(xp, Z, W, *values, rows=(0, n_sources), weigh=weigh)
+    return _steer(xp, U, everything) @ W, _gradient_rows(xp, everything, U)
+
+
+def _iss_by_blocks(
+    xp: Namespace, Z: Array, W: Array, weigh: Weigh, values: tuple[Array, ...]
+) -> tuple[Array, Array]:
+    """The same steps, with a pass for each block of sources, which needs only that corner of each U_k."""
+
+    def statistic(block: slice, z: Array, W: Array, steered: Array, *values: Array) -> Array:
+        weights, y = weigh(xp, W @ z, *values), steered @ z
+        across = correlation(xp, weights * y, y[..., block, :])
+        return xp.concat([weighted_covariances(xp, y[..., block, :], weights), across[..., None, :]], axis=-2)
+
+    steered, n_sources = W, W.shape[-2]
+    for block in spans(n_sources, _MOST_STEERED_AT_ONCE):
+        found = average(Z, functools.partial(statistic, block), W, steered, *values)
+        is_outside = 1 - xp.sum(identity(xp, W)[:, block], axis=-1, keepdims=True)
+        update = _steer(xp, definite(xp, found[..., :-1, :]), block, is_outside * found[..., -1, :])
+        steered = is_outside * steered + update @ steered[..., block, :]
+    return steered, _relative_gradient(xp, Z, W, *values, weigh=weigh)[0]
+
+
+def _steer(xp: Namespace, U: Array, block: slice, across: Array | None = None) -> Array:
+    """How much of the block's sources each row holds, once they have been taken out in turn.
+
+    `U` is the block's corner of every U_k. `across` is row k of U_k in its columns, for each k outside it.
+    """
+    *batch, n_sources, size, _ = U.shape
+    stacked = xp.reshape(U, (*batch, -1, size))
+    eye = xp.eye(n_sources, dtype=U.dtype, device=U.device)
+    update = xp.zeros_like(U[..., 0]) + eye[:, block]
+    for k in range(block.start, block.stop):
         row = update[..., k : k + 1, :]
-        pulled = xp.reshape(xp.concat([rows @ adjoint(xp, row) for rows in stacked], axis=-2), W.shape)
+        pulled = xp.reshape(stacked @ adjoint(xp, row), update.shape)
         overlap = xp.sum(update * pulled, axis=-1, keepdims=True)
+        if across is not None:
+            overlap = overlap + across @ adjoint(xp, row)
         energy = xp.real(pulled @ row.mT)
         steering = xp.where(xp.real(eye[:, k : k + 1]) > 0, 1 - 1 / xp.sqrt(energy), overlap / energy)
         update = update - steering @ row
-    return update @ W, xp.concat([_gradient_rows(xp, *block) for block in blocks], axis=-2)
+    return update
 
 
 RULES = {"auxica1": auxica1, "auxica2": auxica2, "iss": iss}
