@@ -100,7 +100,7 @@ def test_a_batch_of_many_sources_matches_plain_array_code(method, n_sources, dty
 def test_covariances_in_several_passes_give_the_same_sweep(monkeypatch):
     X, options = mixture(11, dtype="complex128").signals, {"max_iter": 2, "tol": 0}
     expected = xica.auxica(X, method="auxica1", **options).sources
-    monkeypatch.setattr("xica.ica.rules._ENTRIES_PER_PASS", 4 * 11**2)
+    monkeypatch.setattr("xica.ica.rules._BYTES_PER_PASS", 4 * 16 * 11**2)
     np.testing.assert_allclose(xica.auxica(X, method="auxica1", **options).sources, expected, atol=1e-9)
 
 

@@ -28,6 +28,10 @@ def is_complex(xp: Namespace, array: Array) -> bool:
     return array.dtype in (xp.complex64, xp.complex128)
 
 
+def entry_bytes(xp: Namespace, array: Array) -> int:
+    return int(xp.finfo(array.dtype).bits) // (4 if is_complex(xp, array) else 8)
+
+
 def to_double(xp: Namespace, array: Array) -> Array:
     return with_bits(xp, array, 64)
 

@@ -8,7 +8,7 @@ from .._core.backends import load, move_like, namespace, store, to_numpy, workin
 from .._core.chunks import map_chunks
 from .._core.inputs import explain_overflow
 from .._core.interfaces import Array
-from .._core.linalg import is_complex, to_double, with_bits
+from .._core.linalg import entry_bytes, to_double, with_bits
 from .._core.stacks import equally_long, join, spans
 from .._core.whitening import NotFiniteError
 from .result import ICAResult
@@ -45,8 +45,7 @@ def solve_batch(
 def _problem_bytes(stack: Array) -> int:
     """Short problems need more room for their matrices than for their samples."""
     xp, (_, n_channels, n_samples) = namespace(stack), stack.shape
-    entry_bytes = xp.finfo(stack.dtype).bits // (4 if is_complex(xp, stack) else 8)
-    return n_channels * (n_samples * entry_bytes + _MATRIX_BYTES * n_channels)
+    return n_channels * (n_samples * entry_bytes(xp, stack) + _MATRIX_BYTES * n_channels)
 
 
 def _solve_chunk(

@@ -11,7 +11,15 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 from .._core.interfaces import Array, Formula, Namespace, PerSample
-from .._core.linalg import adjoint, cholesky, diagonal, diagonalising_rotation, identity, total_power
+from .._core.linalg import (
+    adjoint,
+    cholesky,
+    diagonal,
+    diagonalising_rotation,
+    entry_bytes,
+    identity,
+    total_power,
+)
 from .._core.parts import Part
 from .._core.samples import average, correlation, weighted_covariances
 from .._core.stacks import spans
@@ -22,7 +30,7 @@ Weigh: TypeAlias = Callable[..., Array]
 The first axis of each of a problem's `values` is the sources. It is cut to those that y holds.
 """
 
-_ENTRIES_PER_PASS = 2**18  # All K matrices at once are K^3 numbers.
+_BYTES_PER_PASS = 2**22  # All K matrices at once are K^3 numbers, and a pass keeps many partial sums.
 _MOST_STEERED_AT_ONCE = 24  # Beyond it, further passes cost less than all of every U_k.
 
 
@@ -154,7 +162,7 @@ def _all_covariances(
     xp: Namespace, Z: Array, W: Array, weigh: Weigh, values: tuple[Array, ...]
 ) -> Iterator[tuple[slice, Array]]:
     """U_k, for many sources at a time."""
-    for sources in spans(W.shape[-2], _ENTRIES_PER_PASS // W.shape[-2] ** 2):
+    for sources in spans(W.shape[-2], _BYTES_PER_PASS // (entry_bytes(xp, W) * W.shape[-2] ** 2)):
         own, rows = _of_sources(values, sources, W), (sources.start, sources.stop)
         yield sources, _covariances(xp, Z, W, *own, rows=rows, weigh=weigh)[0]
 
