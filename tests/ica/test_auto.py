@@ -113,7 +113,7 @@ def test_fused_derivatives_match_plain_array_code(run, n_sources, n_samples):
         np.testing.assert_allclose(actual, expected, atol=1e-12)
 
 
-@pytest.mark.parametrize("shape", [(4, 140_000), (8, 30_000)])
+@pytest.mark.parametrize("shape", [(4, 70_000), (4, 140_000), (8, 30_000)])
 def test_a_long_problem_reaches_the_sweeps_minimum_in_fewer_passes(shape):
     X = mixture(*shape).signals
     default, swept = xica.auxica(X, history=True), xica.auxica(X, method="auxica1")
