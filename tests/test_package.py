@@ -29,9 +29,9 @@ def test_small_problem_loads_no_heavy_library():
 @pytest.mark.parametrize(
     "module",
     [
-        xica.ica.api,
-        xica.ica.contrasts,
-        xica.iva.api,
+        xica.separation.ica,
+        xica.separation.contrasts,
+        xica.separation.iva,
         xica.audio.api,
         xica.audio.streaming,
         xica.audio.transform,

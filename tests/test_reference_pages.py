@@ -11,7 +11,7 @@ import pytest
 
 import xica
 from tests.support.checks import mixture, worst_correlation
-from xica.iva.api import _separate
+from xica.separation.iva import _separate
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -104,8 +104,8 @@ def test_example_contrast(examples):
 
 @pytest.mark.parametrize("kernels", ["reference", "fused"])
 def test_example_rule(examples, monkeypatch, kernels):
-    monkeypatch.setitem(xica.ica.rules.RULES, "double_sweep", examples["double_sweep"])
-    for module in (xica.ica.api, xica.iva.api):
+    monkeypatch.setitem(xica.separation.rules.RULES, "double_sweep", examples["double_sweep"])
+    for module in (xica.separation.ica, xica.separation.iva):
         monkeypatch.setattr(module, "METHODS", ["double_sweep"])
     X, sources = talkers()
     for separate in (xica.auxica, xica.auxiva, xica.ilrma):

@@ -10,20 +10,6 @@ from ._version import __version__ as __version__
 from .audio import Separation, StreamSeparator, istft, separate, stft
 from .concepts import ConceptModel, ConceptWarning, learn_concepts
 from .correlation import CCAResult, cca
-from .ica import (
-    Contrast,
-    ConvergenceWarning,
-    ICAResult,
-    IdentifiabilityWarning,
-    OutlierWarning,
-    RankWarning,
-    Stability,
-    auxica,
-    fastica,
-    natural_gradient,
-    stability,
-)
-from .iva import IVAResult, auxiva, ilrma
 from .mixtures import (
     RBBMBias,
     RBBMPath,
@@ -35,6 +21,22 @@ from .mixtures import (
     regression_mixture,
 )
 from .saved import load
+from .separation import (
+    Contrast,
+    ConvergenceWarning,
+    ICAResult,
+    IdentifiabilityWarning,
+    IVAResult,
+    OutlierWarning,
+    RankWarning,
+    Stability,
+    auxica,
+    auxiva,
+    fastica,
+    ilrma,
+    natural_gradient,
+    stability,
+)
 from .trials import run_trials
 
 __all__ = [

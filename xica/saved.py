@@ -2,11 +2,11 @@
 
 import os
 
-from . import concepts, ica
+from . import concepts, separation
 from ._core.archive import archive_kind
 from .concepts.model import FORMAT
 
 
-def load(path: str | os.PathLike[str]) -> ica.ICAResult | concepts.ConceptModel:
+def load(path: str | os.PathLike[str]) -> separation.ICAResult | concepts.ConceptModel:
     """Read what a `save` method or a command wrote, as NumPy arrays. Nothing in the file is executed."""
-    return (concepts.load_concepts if archive_kind(path) == FORMAT[0] else ica.load)(path)
+    return (concepts.load_concepts if archive_kind(path) == FORMAT[0] else separation.load)(path)

@@ -40,7 +40,7 @@ def test_host_input_goes_to_another_device_in_chunks(monkeypatch):
         return off_default_device(chunk)
 
     expected = xica.auxica(X)
-    monkeypatch.setattr("xica.ica.batch.load", load)
+    monkeypatch.setattr("xica.separation.batch.load", load)
     monkeypatch.setattr("xica._core.chunks.chunk_bytes", lambda *_: 5 * X[0].nbytes // 2)
     result = xica.auxica(X, init=expected)
     assert loaded == [1, 2, 2]

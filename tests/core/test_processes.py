@@ -67,11 +67,11 @@ def test_a_later_process_neither_traces_nor_loads_numba_until_the_source_changes
     untraced = "import xica._kernels.fused; xica._kernels.fused.trace = None; check()"
     run(f"{untraced}; assert 'numba' not in sys.modules", tmp_path, **cache)
     # The reference kernels follow this change at once, so stale machine code would disagree with them.
-    rules = tmp_path / "xica/ica/rules.py"
+    rules = tmp_path / "xica/separation/rules.py"
     rules.write_text(
         changed := rules.read_text().replace("return update @ W,", "return (update @ W + W) / 2,")
     )
-    assert changed != (PACKAGE / "ica/rules.py").read_text()
+    assert changed != (PACKAGE / "separation/rules.py").read_text()
     run("check()", tmp_path, **cache)
 
 
@@ -79,7 +79,7 @@ def test_source_that_changes_under_a_running_process_is_not_filed_by_name(tmp_pa
     shutil.copytree(PACKAGE, tmp_path / "xica", ignore=shutil.ignore_patterns("__pycache__"))
     upgrade = """
         time.sleep(0.05)
-        with open("xica/ica/rules.py", "r+") as file:
+        with open("xica/separation/rules.py", "r+") as file:
             source = file.read().replace("return update @ W,", "return (update @ W + W) / 2,")
             file.seek(0), file.write(source)
         check()

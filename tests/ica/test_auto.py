@@ -11,9 +11,9 @@ from tests.conftest import PATHS
 from tests.support import oracle
 from tests.support.checks import DTYPES, RULES, is_single, minimiser, mixture, worst_correlation
 from xica._kernels import select_kernels
-from xica.ica import quasi_newton
-from xica.ica.contrasts import LOGCOSH
-from xica.ica.statistics import derivatives
+from xica.separation import quasi_newton
+from xica.separation.contrasts import LOGCOSH
+from xica.separation.statistics import derivatives
 
 
 def laplace_uniform_hum(seed, n_samples=5000):
@@ -56,7 +56,7 @@ def test_false_minimum_between_laplace_and_uniform_is_left(run, monkeypatch):
     start = xica.auxica(halves, init=1.47 * np.eye(2), max_iter=0, tol=0)
     start = dataclasses.replace(start, subgaussian=np.array([True, True]))
     assert worst_correlation(run(halves, init=start).sources, sources) > 0.99
-    monkeypatch.setattr("xica.ica.strategy.escape", lambda *_: None)
+    monkeypatch.setattr("xica.separation.strategy.escape", lambda *_: None)
     assert worst_correlation(run(halves, init=start).sources, sources) < 0.8
 
 

@@ -72,7 +72,7 @@ def test_steering_by_blocks_stops_where_one_pass_does(model, monkeypatch):
     X = mixture(5, 600, dtype="complex128", n_trials=4).signals
     separate = functools.partial(model or xica.auxica, X, method="iss", tol=1e-2, max_iter=500)
     whole = separate()
-    monkeypatch.setattr("xica.ica.rules._MOST_STEERED_AT_ONCE", 2)
+    monkeypatch.setattr("xica.separation.rules._MOST_STEERED_AT_ONCE", 2)
     by_blocks = separate()
     np.testing.assert_array_equal(by_blocks.n_iter, whole.n_iter)
     np.testing.assert_allclose(by_blocks.sources, whole.sources, atol=1e-6)
@@ -100,7 +100,7 @@ def test_a_batch_of_many_sources_matches_plain_array_code(method, n_sources, dty
 def test_covariances_in_several_passes_give_the_same_sweep(monkeypatch):
     X, options = mixture(11, dtype="complex128").signals, {"max_iter": 2, "tol": 0}
     expected = xica.auxica(X, method="auxica1", **options).sources
-    monkeypatch.setattr("xica.ica.rules._BYTES_PER_PASS", 4 * 16 * 11**2)
+    monkeypatch.setattr("xica.separation.rules._BYTES_PER_PASS", 4 * 16 * 11**2)
     np.testing.assert_allclose(xica.auxica(X, method="auxica1", **options).sources, expected, atol=1e-9)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import array_api_compat
 import numpy as np
@@ -12,7 +12,7 @@ from . import tensors
 from .checks import check_choice
 from .interfaces import Array, Namespace
 
-Backend: TypeAlias = Literal["numpy", "cupy", "auto"] | None
+type Backend = Literal["numpy", "cupy", "auto"] | None
 BACKENDS = (None, "numpy", "cupy", "auto")
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
 _HOST_CHUNK_BYTES = 2**24

@@ -48,7 +48,7 @@ def solve_in_chunks(
         return {n: move_like(xp.reshape(a, (*batch, *a.shape[1:])), arrays[0]) for n, a in joined.items()}
 
 
-def map_chunks(
+def map_chunks[Found](
     work: Callable[[slice], Found], stack: Array, problem_bytes: int, backend: str | None
 ) -> list[Found]:
     """`work` on each span of the problems, perhaps on several at once. What it gives lives beside `stack`.
@@ -70,7 +70,7 @@ def map_chunks(
     return [found[number] for number in range(len(chunks))]
 
 
-def _on_streams(work: Callable[[slice], Found], chunks: list[slice], are_large: bool) -> list[Found]:
+def _on_streams[Found](work: Callable[[slice], Found], chunks: list[slice], are_large: bool) -> list[Found]:
     """Each thread takes chunks through their copies and their work, on a stream of its own."""
     if len(chunks) == 1 or are_large:
         return list(map(work, chunks))

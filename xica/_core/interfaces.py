@@ -1,13 +1,13 @@
 """The types that the layers share."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
-Array: TypeAlias = Any
-DType: TypeAlias = Any
-Namespace: TypeAlias = Any
-Fields: TypeAlias = dict[str, Array]
-Formula: TypeAlias = Callable[..., Any]
+type Array = Any
+type DType = Any
+type Namespace = Any
+type Fields = dict[str, Array]
+type Formula = Callable[..., Any]
 """Branch-free array code, ``formula(xp, signals, *values, **settings)``, for arrays and symbols alike."""
 
 

@@ -3,7 +3,7 @@
 import enum
 import math
 from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
 from .backends import namespace
 from .interfaces import Array, Formula, Kernels, Namespace
@@ -13,7 +13,7 @@ from .stacks import indices, merge, take
 MAX_ITER = 10**7  # Kernels count in floating point, and single precision is exact up to here.
 _SHRINK_AT = 0.75
 
-Step: TypeAlias = Callable[..., tuple[Array, Array]]
+type Step = Callable[..., tuple[Array, Array]]
 """``step(xp, signals, estimate, *parameters)`` gives the next estimate and the gradient at this one."""
 AnyState = TypeVar("AnyState", bound=NamedTuple)
 
@@ -52,7 +52,7 @@ def begin(start: Array) -> State:
     return State(running, ~running, xp.zeros_like(running, dtype=xp.float32), start)
 
 
-def iterate(
+def iterate[AnyState: NamedTuple](
     kernels: Kernels,
     formula: Formula,
     signals: Array,

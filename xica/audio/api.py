@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -12,13 +12,13 @@ from .._core.checks import check_positive
 from .._core.inputs import as_floating
 from .._core.interfaces import Array
 from .._kernels import resolve_kernels
-from ..ica.api import KernelChoice
 from ..io.audio import AudioFiles
+from ..separation.ica import KernelChoice
 from .job import Reference, prepare
 from .recording import InMemory, Recording
 from .transform import as_audio
 
-FilePath: TypeAlias = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)

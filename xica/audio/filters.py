@@ -11,13 +11,13 @@ from .._core.samples import own_threads
 from .._core.stacks import join
 from .._core.whitening import whiten
 from .._kernels import select_kernels
-from ..ica.contrasts import LAPLACE
-from ..ica.rules import rule_for
-from ..ica.strategy import Rule
-from ..iva.batch import first_estimate, solve_batch
-from ..iva.models import GAUSS, LowRank, Spherical
-from ..iva.solver import Solver
-from ..iva.spectra import Demixed, demixed, given_weights, sweep, white_spectra
+from ..separation.contrasts import LAPLACE
+from ..separation.iva_batch import first_estimate, solve_batch
+from ..separation.iva_models import GAUSS, LowRank, Spherical
+from ..separation.iva_solver import Solver
+from ..separation.rules import rule_for
+from ..separation.spectra import Demixed, demixed, given_weights, sweep, white_spectra
+from ..separation.strategy import Rule
 from .alignment import permuted
 from .images import SILENCE, aligning_order, around, source_powers, unit_rows_and_images
 

@@ -3,7 +3,7 @@
 import dataclasses
 import warnings
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .._core.interfaces import Array
 from .._core.linalg import power
 from .._core.report import RankWarning
 from .._kernels import select_kernels
-from ..iva.spectra import product
+from ..separation.spectra import product
 from .filters import JOINT_METHODS, METHODS, Designer, Filters, levelled, with_last_bin
 from .frames import WINDOW, analyse, joined, n_frames, synthesise
 from .reader import Reader
@@ -21,7 +21,7 @@ from .recording import Recording, check_counts, window_for
 from .survey import survey
 from .tracking import Tracker
 
-Reference: TypeAlias = int | Literal["all"] | None
+type Reference = int | Literal["all"] | None
 
 _FAINTEST_SOURCE = 1e-10  # In power, beside the strongest.
 _FAINTEST_IMAGE = 1e-2

@@ -14,9 +14,9 @@ from .._core.interfaces import Array, DType, Kernels, PerSample
 from .._core.linalg import identity, power, row_power, tiny, with_bits
 from .._core.stacks import contiguous
 from .._kernels import select_kernels
-from ..ica.rules import rule_for
-from ..iva.spectra import given_weights, sweep, white_noise
 from ..metrics.assignment import assign
+from ..separation.rules import rule_for
+from ..separation.spectra import given_weights, sweep, white_noise
 from . import recursion
 from .alignment import as_matrices, permuted
 from .filters import sweep_by_bin, with_last_bin

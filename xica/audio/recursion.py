@@ -6,7 +6,7 @@ The state of a bin is W and ``U_k = W V_k W^H``, the weighted covariances of its
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import adjoint, identity, power, row_power, total_power
 from .._core.samples import average, sample_mean, weighted_covariances
-from ..ica.rules import definite, project
+from ..separation.rules import definite, project
 from .images import unit_rows_and_images
 
 _NOISE_IN_BIN, _NOISE_IN_FRAME = 1e-5, 1e-9

@@ -11,7 +11,7 @@ from .._core.interfaces import Array
 from .._core.linalg import is_complex
 from .._core.stacks import join, pad, spans
 from .._kernels import KERNELS, MAX_FUSED_CHANNELS
-from ..ica.api import KernelChoice
+from ..separation.ica import KernelChoice
 from .frames import OVERLAP, WINDOW, Adder, Framer, analyse, constant_frame, synthesise, window_size
 from .online import OnlineIVA
 

@@ -10,8 +10,8 @@ from .._core.linalg import identity, power, row_power, tiny, to_double, with_bit
 from .._core.samples import covariance
 from .._core.stacks import indices
 from .._kernels import select_kernels
-from ..iva.spectra import product
 from ..metrics.assignment import assign
+from ..separation.spectra import product
 from .filters import Designer, Filters, levelled
 from .images import around
 from .recording import fewest_frames

@@ -1,6 +1,6 @@
 """The short-time Fourier transform and its inverse."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from .._core.backends import namespace, working_on
 from .._core.checks import check_choice, check_count
@@ -9,7 +9,7 @@ from .._core.interfaces import Array
 from .._core.linalg import is_complex
 from .frames import OVERLAP, WINDOW_POWERS, analyse, framed, joined, n_frames, synthesise, window_size
 
-Window: TypeAlias = Literal["hann", "sine"]
+type Window = Literal["hann", "sine"]
 MAX_MICROPHONES = 64
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from .._core.files import writing
-from ..ica import ICAResult, auxica
-from ..ica.api import METHODS
-from ..ica.contrasts import CONTRASTS
 from ..io.signals import SignalFile, read_signals, write_sources
+from ..separation import ICAResult, auxica
+from ..separation.contrasts import CONTRASTS
+from ..separation.ica import METHODS
 from ._options import add_backend, check_outputs
 
 _AUXICA_OPTIONS = ("n_components", "method", "contrast", "max_iter", "tol", "backend")

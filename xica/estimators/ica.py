@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from .._core.backends import Backend
 from .._core.checks import check_choice
 from .._core.interfaces import Array
-from ..ica import Contrast, auxica
-from ..ica.api import Method
+from ..separation import Contrast, auxica
+from ..separation.ica import Method
 
 _DTYPES = (np.float64, np.float32)
 

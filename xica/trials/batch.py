@@ -1,7 +1,6 @@
 """A batch of trials from its seeds to its scores, which alone leave the device."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,13 +9,13 @@ from .._core.interfaces import Array
 from .._core.loop import Status
 from .._core.whitening import WhiteData, Whitening, whiten
 from .._kernels import select_kernels
-from ..ica import api
+from ..separation import ica
 from .generation import Batch, draw_batch
 from .scoring import Truth, score, truth_of
 from .separation import separate
 from .spec import Condition, Spec
 
-Scores: TypeAlias = dict[str, Array]
+type Scores = dict[str, Array]
 """For each column of the table that has to be computed, a (methods, trials) array."""
 
 
@@ -32,7 +31,7 @@ def score_batch(spec: Spec, condition: Condition, number: int, backend: str) -> 
     snr = xp.full((1 + len(spec.score_at), *shape), np.nan, dtype=np.float32)
     n_iter = xp.zeros(shape, dtype=np.int32)
     status = xp.full(shape, int(Status.RANK_DEFICIENT), dtype=np.int8)
-    centrings = [api.centring(method.center, condition.dtype.kind == "c") for method in spec.methods]
+    centrings = [ica.centring(method.center, condition.dtype.kind == "c") for method in spec.methods]
     for centring in dict.fromkeys(centrings):
         for trials, data, truth in whitened(batch, centring):
             is_deficient = data.room.shape[1] < condition.n_sources

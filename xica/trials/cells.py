@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from .._core.interfaces import Array
 from .folder import Folder
 from .table import CONDITION, status_codes
 
-Trials: TypeAlias = pd.DataFrame | str | os.PathLike[str]
-Cell: TypeAlias = tuple[dict[str, Any], Array]
+type Trials = pd.DataFrame | str | os.PathLike[str]
+type Cell = tuple[dict[str, Any], Array]
 """The labels of one method under one condition, and the values there."""
 
 

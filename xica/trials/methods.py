@@ -9,14 +9,14 @@ from typing import Any
 
 from .._core.checks import check_choice, check_positive, check_whole
 from .._core.loop import MAX_ITER
-from ..ica import Contrast, api
-from ..ica.contrasts import CONTRASTS, resolve_contrast
-from ..ica.strategy import Strategy
+from ..separation import Contrast, ica
+from ..separation.contrasts import CONTRASTS, resolve_contrast
+from ..separation.strategy import Strategy
 from .checks import check_keys, check_label, listed
 
-_FUNCTIONS: dict[str, Any] = dict.fromkeys(api.METHODS, api.auxica) | {
-    "fastica": api.fastica,
-    "natural_gradient": api.natural_gradient,
+_FUNCTIONS: dict[str, Any] = dict.fromkeys(ica.METHODS, ica.auxica) | {
+    "fastica": ica.fastica,
+    "natural_gradient": ica.natural_gradient,
 }
 _OPTIONS = ("contrast", "center", "max_iter", "tol", "step_size")
 
@@ -39,7 +39,7 @@ class Method:
             self.method,
             () if self.step_size is None else (self.step_size,),
             self.contrast if isinstance(self.contrast, Contrast) else CONTRASTS[self.contrast],
-            is_adaptive=api.is_adaptive(self.method, self.contrast),
+            is_adaptive=ica.is_adaptive(self.method, self.contrast),
             tol=self.tol,
             max_iter=self.max_iter,
         )
@@ -83,7 +83,7 @@ def _checked_options(options: dict[str, Any], bits: int) -> dict[str, Any]:
         "contrast": resolve_contrast(contrast) if isinstance(contrast, Contrast) else str(contrast),
         "center": "auto" if center == "auto" else bool(center),
         "max_iter": check_whole("max_iter", options["max_iter"], 0, MAX_ITER),
-        "tol": check_positive("tol", api.default_tol(bits, contrast) if tol is None else tol, or_zero=True),
+        "tol": check_positive("tol", ica.default_tol(bits, contrast) if tol is None else tol, or_zero=True),
     }
     if "step_size" in options:
         checked["step_size"] = check_positive("step_size", options["step_size"])

@@ -10,9 +10,9 @@ from .._core.linalg import identity
 from .._core.loop import State
 from .._core.whitening import WhiteData
 from .._kernels import resolve_kernels, select_kernels
-from ..ica import Contrast
-from ..ica.history import History
-from ..ica.strategy import Strategy
+from ..separation import Contrast
+from ..separation.history import History
+from ..separation.strategy import Strategy
 from .methods import Method
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ..datasets.synthetic import AMPLITUDES, from_parts, with_phase, with_sign
 from .checks import check_keys, check_label
 from .streams import uniform_pairs
 
-FromUniform: TypeAlias = Callable[[Namespace, Array, Array], Array]
+type FromUniform = Callable[[Namespace, Array, Array], Array]
 
 _HOST_TILE_ENTRIES, _GPU_TILE_ENTRIES = 2**16, 2**24
 

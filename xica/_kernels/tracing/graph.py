@@ -6,11 +6,11 @@ the second half of a Hermitian one cost nothing, though the formula never mentio
 
 import math
 from collections.abc import Callable, Container, Hashable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Scalar: TypeAlias = Any
+type Scalar = Any
 """A `Node` or a float."""
 
 # What crosses from the samples, or from a loop, to the problem needs a stage of its own.

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
@@ -38,7 +38,7 @@ class Ascent(NamedTuple):
     contest: Array
 
 
-_Outcome: TypeAlias = tuple[Ascent, Array, Array]
+type _Outcome = tuple[Ascent, Array, Array]
 """The next state, whether it is at the top, and the gain that is estimated to be left."""
 
 

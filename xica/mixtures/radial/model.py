@@ -8,7 +8,7 @@ mean log-likelihood less the terms that do not depend on the centres.
 
 import functools
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
@@ -43,7 +43,7 @@ class Clusters(NamedTuple):
         return self._replace(centers=centers, counts=xp.take_along_axis(counts, order, axis=1))
 
 
-Move: TypeAlias = tuple[Array, Array, Array]
+type Move = tuple[Array, Array, Array]
 """Which runs it applies to, and their new centres and counts."""
 
 

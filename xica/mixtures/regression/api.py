@@ -1,7 +1,7 @@
 """The public function: documentation and checks."""
 
 from collections.abc import Mapping
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from ..._core.backends import Backend, namespace, resolve_backend, to_numpy
 from ..._core.checks import check_choice, check_count, check_positive
@@ -15,10 +15,8 @@ from .given import checked_start
 from .result import RegressionMixtureResult
 from .solver import Solver
 
-Noise: TypeAlias = Literal["full", "diagonal", "isotropic"]
-Init: TypeAlias = (
-    Literal["random", "projection"] | RegressionMixtureResult | Mapping[str, Array] | Array | None
-)
+type Noise = Literal["full", "diagonal", "isotropic"]
+type Init = Literal["random", "projection"] | RegressionMixtureResult | Mapping[str, Array] | Array | None
 
 MAX_RESTARTS = 100_000
 MAX_PROJECTED_SAMPLES = 300_000

@@ -8,7 +8,6 @@ and its row k is row k of the relative gradient plus the identity.
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
 
 from .._core.interfaces import Array, Formula, Namespace, PerSample
 from .._core.linalg import (
@@ -24,7 +23,7 @@ from .._core.parts import Part
 from .._core.samples import average, correlation, weighted_covariances
 from .._core.stacks import spans
 
-Weigh: TypeAlias = Callable[..., Array]
+type Weigh = Callable[..., Array]
 """A source model: ``weigh(xp, y, *values)`` weighs each sample of some sources.
 
 The first axis of each of a problem's `values` is the sources. It is cut to those that y holds.

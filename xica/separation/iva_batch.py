@@ -8,11 +8,11 @@ import numpy as np
 from .._core.backends import move_like, namespace, stage
 from .._core.chunks import solve_in_chunks
 from .._core.interfaces import Array
-from ..ica.api import count_sources
-from ..ica.start import checked_start
-from .models import Estimate
-from .result import IVAResult
-from .solver import Solver
+from .ica import count_sources
+from .iva_models import Estimate
+from .iva_result import IVAResult
+from .iva_solver import Solver
+from .start import checked_start
 
 _NUMBERS_PER_ENTRY = 2
 _FACTOR_RANGE = (0.1, 1)

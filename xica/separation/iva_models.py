@@ -8,7 +8,7 @@ from .._core.interfaces import Array, Formula, Kernels, Namespace, PerSample
 from .._core.linalg import power, row_power
 from .._core.parts import Part
 from .._core.samples import average, sample_mean
-from ..ica.contrasts import Contrast
+from .contrasts import Contrast
 from .spectra import flat, given_weights, grouped, sweep
 
 # Sources have about unit power, so these do not depend on the input's scale.

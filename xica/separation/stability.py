@@ -16,7 +16,7 @@ from .._core.samples import average, covariance
 from .._core.stacks import join, pad, spans
 from ..datasets import random_mixing
 from ..metrics.assignment import assign
-from .api import auxica
+from .ica import auxica
 from .result import ICAResult
 
 _BATCH_ENTRIES = 2**24

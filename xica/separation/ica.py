@@ -1,6 +1,6 @@
 """The public functions: documentation and checks."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -20,9 +20,9 @@ from .solver import Solver
 from .start import checked_start
 from .strategy import Strategy
 
-Method: TypeAlias = Literal["auto", "auxica1", "auxica2", "iss"]
-KernelChoice: TypeAlias = Literal["auto", "fused", "reference"]
-Centring: TypeAlias = bool | Literal["auto"]
+type Method = Literal["auto", "auxica1", "auxica2", "iss"]
+type KernelChoice = Literal["auto", "fused", "reference"]
+type Centring = bool | Literal["auto"]
 
 METHODS = ("auto", "auxica1", "auxica2", "iss")
 

@@ -11,10 +11,10 @@ from .._core.samples import own_threads
 from .._core.stacks import pad
 from .._core.whitening import whiten
 from .._kernels import ReferenceKernels, select_kernels
-from ..ica.rules import rule_for
-from ..ica.start import whitened_start
-from .models import Estimate, Model
+from .iva_models import Estimate, Model
+from .rules import rule_for
 from .spectra import Demixed, by_frame, demixed, flat, grouped, product, white_spectra
+from .start import whitened_start
 
 
 class _Progress(NamedTuple):

@@ -9,7 +9,7 @@ from .._core.interfaces import Array, Formula, Kernels, Namespace
 from .._core.linalg import identity, invert_unit_rows, is_complex, row_power, to_double, total_power
 from .._core.stacks import contiguous
 from .._core.whitening import Whitening
-from ..ica.rules import Weigh
+from .rules import Weigh
 
 _NOISE_SEED = 0
 

@@ -10,13 +10,12 @@ from .._core.loop import MAX_ITER, Status
 from .._core.report import ConvergenceWarning, RankWarning, warn_where
 from .._core.whitening import NotFiniteError
 from .._kernels import resolve_kernels
-from ..ica import Contrast
-from ..ica.api import METHODS, KernelChoice, Method
-from ..ica.contrasts import LAPLACE, resolve_contrast
-from .batch import can_resume, first_estimate, solve_batch
-from .models import GAUSS, LowRank, Model, Spherical
-from .result import IVAResult
-from .solver import Solver
+from .contrasts import LAPLACE, Contrast, resolve_contrast
+from .ica import METHODS, KernelChoice, Method
+from .iva_batch import can_resume, first_estimate, solve_batch
+from .iva_models import GAUSS, LowRank, Model, Spherical
+from .iva_result import IVAResult
+from .iva_solver import Solver
 
 MAX_CHANNELS = 64
 MAX_BASES = 64

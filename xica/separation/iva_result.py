@@ -5,7 +5,7 @@ import dataclasses
 from .._core.backends import to_numpy
 from .._core.interfaces import Array
 from .._core.report import tally
-from ..ica.unmixed import Unmixed
+from .unmixed import Unmixed
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)

@@ -1,8 +1,10 @@
 """Independent component analysis on stacks of problems."""
 
 from .._core.report import ConvergenceWarning, RankWarning
-from .api import auxica, fastica, natural_gradient
 from .contrasts import Contrast
+from .ica import auxica, fastica, natural_gradient
+from .iva import auxiva, ilrma
+from .iva_result import IVAResult
 from .report import IdentifiabilityWarning, OutlierWarning
 from .result import ICAResult, load
 from .stability import Stability, stability
@@ -11,12 +13,15 @@ __all__ = [
     "Contrast",
     "ConvergenceWarning",
     "ICAResult",
+    "IVAResult",
     "IdentifiabilityWarning",
     "OutlierWarning",
     "RankWarning",
     "Stability",
     "auxica",
+    "auxiva",
     "fastica",
+    "ilrma",
     "load",
     "natural_gradient",
     "stability",

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from .._core.checks import check_choice
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import is_complex, power
 
-AmplitudeFunction: TypeAlias = Callable[[Namespace, Array], Array]
+type AmplitudeFunction = Callable[[Namespace, Array], Array]
 
 # Amplitudes are those of whitened data, so these do not depend on the input's scale.
 _SMALLEST_AMPLITUDE = 1e-15
