@@ -70,9 +70,7 @@ def run(request, monkeypatch):
     library, kernels = request.param.split("-")
     if library == "emulated":
         emulator.require_compiler()
-        monkeypatch.setattr("xica._kernels.cpu.cpu_kernels", emulator.emulated_kernels)
-        for name in ("TiledKernels", "PartKernels"):
-            monkeypatch.setattr(f"xica._kernels.cpu.{name}", WideKernels)
+        monkeypatch.setattr("xica._kernels._compilers", lambda _: (emulator.emulated_kernels(), WideKernels))
     if library == "cupy":
         return Path(request.getfixturevalue("cupy").asarray, kernels)
     return Path(off_default_device if library == "strict" else read_only, kernels)

@@ -30,7 +30,7 @@ def test_small_problem_loads_no_heavy_library():
     "module",
     [
         xica.separation.ica,
-        xica.separation.contrasts,
+        xica.separation.models.contrast,
         xica.separation.iva,
         xica.audio.api,
         xica.audio.streaming,

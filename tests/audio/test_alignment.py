@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from xica._core.backends import to_numpy
-from xica._kernels import select_kernels
+from xica._kernels import Kernels
 from xica.audio.alignment import align
 
 
@@ -24,5 +24,5 @@ def test_either_cue_alone_undoes_a_shuffle(convert, n_bins, size, cue):
     shuffle = rng.permuted(np.tile(np.arange(size), (n_bins, 1)), axis=1)
     shuffled = (np.take_along_axis(x, shuffle[..., None], axis=1) for x in (np.sqrt(powers), directions))
     Z, directions, W = (convert(x.astype("c8")) for x in (*shuffled, np.tile(np.eye(size), (n_bins, 1, 1))))
-    order = align(select_kernels("reference", Z), Z, W, directions, 4.0)
+    order = align(Kernels("reference"), Z, W, directions, 4.0)
     assert len(np.unique(np.take_along_axis(shuffle, to_numpy(order), axis=1), axis=0)) == 1

@@ -10,10 +10,9 @@ import xica
 from tests.conftest import PATHS
 from tests.support import oracle
 from tests.support.checks import DTYPES, RULES, is_single, minimiser, mixture, worst_correlation
-from xica._kernels import select_kernels
-from xica.separation import quasi_newton
-from xica.separation.contrasts import LOGCOSH
-from xica.separation.statistics import derivatives
+from xica._kernels import Kernels
+from xica.separation.models import MODELS
+from xica.separation.rules import quasi_newton
 
 
 def laplace_uniform_hum(seed, n_samples=5000):
@@ -105,10 +104,8 @@ def test_many_sources_converge_in_few_steps(run, dtype, shape):
 @pytest.mark.parametrize(("n_sources", "n_samples"), [(3, 700), (9, 15_000), (17, 9000)])
 def test_fused_derivatives_match_plain_array_code(run, n_sources, n_samples):
     trials = mixture(n_sources, n_samples, dtype="complex128", n_trials=1)
-    fused, plain = (
-        derivatives(select_kernels(choice, trials.sources), trials.sources, trials.mixing, LOGCOSH, True)
-        for choice in ("fused", "reference")
-    )
+    kernels = Kernels("auto" if n_sources == 9 else "fused"), Kernels("reference")
+    fused, plain = (own.run(MODELS["logcosh"].derivatives, trials.sources, trials.mixing, (), with_curvature=True) for own in kernels)
     for actual, expected in zip(fused, plain, strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-12)
 
@@ -135,11 +132,12 @@ def test_thread_count_changes_no_bit_with_many_sources(monkeypatch, n_sources):
 def test_safeguard_alone_descends_to_the_solution(scene, monkeypatch):
     """Every other proposal is made to climb, so that all progress is the auxiliary-function sweep's."""
     X, sources = scene(0, 2000)
-    monkeypatch.setattr(quasi_newton, "lbfgs", lambda xp, gradient, *_: gradient)
-    result = xica.auxica(X, max_iter=1200, tol=0, history=True)
+    monkeypatch.setattr(quasi_newton, "newton_step", lambda xp, memory, gradient, _: -gradient)
+    result = xica.auxica(X, kernels="reference", max_iter=1200, tol=0, history=True)
     assert worst_correlation(result.sources, sources) > 0.99
     assert np.diff(result.history[400:]).max() < 1e-12
-    assert np.diff(xica.auxica(X, contrast="logcosh", max_iter=60, tol=0, history=True).history).max() < 1e-12
+    fixed = xica.auxica(X, contrast="logcosh", kernels="reference", max_iter=60, tol=0, history=True)
+    assert np.diff(fixed.history).max() < 1e-12
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])

@@ -4,7 +4,7 @@ import pytest
 import xica
 from tests.support import oracle
 from tests.support.checks import assert_same_rows, minimiser, mixture, worst_correlation
-from xica.separation.contrasts import LAPLACE, LOGCOSH
+from xica.separation.models.contrast import LAPLACE, LOGCOSH
 
 STUDENT = xica.Contrast(value=lambda xp, r: 2 * xp.log1p(r**2), weight=lambda xp, r: 4 / (1 + r**2))
 POWER = xica.Contrast(

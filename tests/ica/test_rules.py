@@ -1,6 +1,7 @@
 """The rules against the published equations."""
 
 import functools
+import sys
 
 import numpy as np
 import pytest
@@ -72,7 +73,7 @@ def test_steering_by_blocks_stops_where_one_pass_does(model, monkeypatch):
     X = mixture(5, 600, dtype="complex128", n_trials=4).signals
     separate = functools.partial(model or xica.auxica, X, method="iss", tol=1e-2, max_iter=500)
     whole = separate()
-    monkeypatch.setattr("xica.separation.rules._MOST_STEERED_AT_ONCE", 2)
+    monkeypatch.setattr(sys.modules["xica.separation.rules.iss"], "_MOST_STEERED_AT_ONCE", 2)
     by_blocks = separate()
     np.testing.assert_array_equal(by_blocks.n_iter, whole.n_iter)
     np.testing.assert_allclose(by_blocks.sources, whole.sources, atol=1e-6)
@@ -87,9 +88,7 @@ def test_rules_fused_in_parts_match_the_equations(run, method, n_sources, dtype)
 
 @pytest.mark.parametrize(("n_sources", "dtype"), [(9, "complex64"), (20, "float64")])
 @pytest.mark.parametrize("method", METHODS)
-def test_a_batch_of_many_sources_matches_plain_array_code(method, n_sources, dtype, monkeypatch):
-    """Only a batch is large enough for the fused factorisations."""
-    monkeypatch.setattr("xica._kernels.cpu.in_parts._FEWEST_PROBLEMS", 18)
+def test_a_batch_of_many_sources_matches_plain_array_code(method, n_sources, dtype):
     X = mixture(n_sources, 700, dtype=dtype, n_trials=37).signals
     separate = getattr(xica, method, functools.partial(xica.auxica, method=method))
     chosen, plain = (separate(X, max_iter=2, tol=0, kernels=name).sources for name in ("auto", "reference"))
@@ -100,7 +99,7 @@ def test_a_batch_of_many_sources_matches_plain_array_code(method, n_sources, dty
 def test_covariances_in_several_passes_give_the_same_sweep(monkeypatch):
     X, options = mixture(11, dtype="complex128").signals, {"max_iter": 2, "tol": 0}
     expected = xica.auxica(X, method="auxica1", **options).sources
-    monkeypatch.setattr("xica.separation.rules._BYTES_PER_PASS", 4 * 16 * 11**2)
+    monkeypatch.setattr("xica._core.sizes.COVARIANCE_BYTES_PER_PASS", 4 * 16 * 11**2)
     np.testing.assert_allclose(xica.auxica(X, method="auxica1", **options).sources, expected, atol=1e-9)
 
 

@@ -99,8 +99,7 @@ def test_objective_never_rises(separate, method, kernels):
 
 @each_model
 @pytest.mark.parametrize("method", RULES)
-def test_nine_sources_fused_in_parts_match_plain_array_code(separate, method, monkeypatch):
-    monkeypatch.setattr("xica._kernels.cpu.in_parts._FEWEST_PROBLEMS", 18)  # Blocks straddle the recordings.
+def test_nine_sources_fused_match_plain_array_code(separate, method):
     X = xica.datasets.mixture("sparse", 9, 150, n_trials=81, seed=0).signals.reshape(3, 27, 9, 150)
     fused, plain = (
         separate(X, method=method, max_iter=3, tol=0, kernels=name) for name in ("fused", "reference")

@@ -5,7 +5,7 @@ import numpy as np
 import xica
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
-RULES = ["auxica1", "auxica2", "iss"]
+RULES = ["auxica1", "auxica2", "iss", "ip2", "ipa"]
 METHODS = [*RULES, "fastica", "natural_gradient"]
 
 

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import scipy.linalg
+import scipy.optimize
 
 
 def logcosh_weight(r):
@@ -49,6 +50,51 @@ def iss(W, x, weight=logcosh_weight):
         v[k] = 1 - energy[k] ** -0.5
         W = W - np.outer(v, W[k])
     return W
+
+
+def ip2(W, x, weight=logcosh_weight):
+    """Ono 2018, on each pair of neighbours."""
+    W, size = W.copy(), len(W)
+    V = [expectation(phi, x) for phi in weight(abs(W @ x))]
+    for m in range(size):
+        pair = [m, (m + 1) % size]
+        P = [np.linalg.solve(W @ V[k], np.eye(size)[:, pair]) for k in pair]
+        Z = [P_k.conj().T @ V[k] @ P_k for k, P_k in zip(pair, P, strict=True)]
+        largest_first = scipy.linalg.eigh(*Z)[1].T[::-1]
+        for k, P_k, Z_k, h in zip(pair, P, Z, largest_first, strict=True):
+            W[k] = (P_k @ h / np.sqrt(h.conj() @ Z_k @ h)).conj()
+    return W
+
+
+def ipa(W, x, weight=logcosh_weight):
+    """Scheibler 2021. The step is ``W = (I + e_k (u - e_k)^H + E conj(q) e_k^T) W``."""
+    size = len(W)
+    V = [expectation(phi, x) for phi in weight(abs(W @ x))]
+    for k in range(size):
+        e, E, others = np.eye(size)[k], np.delete(np.eye(size), k, axis=1), np.delete(np.arange(size), k)
+        current = [W @ V_m @ W.conj().T for V_m in V]
+        A, b = np.diag([current[m][k, k].real for m in others]), np.array([current[m][k, m] for m in others])
+        inverse = np.linalg.inv(current[k])
+        C, g = E.T @ inverse.conj() @ E, E.T @ inverse.conj() @ e
+        d = np.linalg.solve(C, g)
+        q = lqpqm(A, -np.linalg.solve(A, b), C, d, (inverse[k, k] - g.conj() @ d).real)
+        tilde = e - E @ q.conj()
+        u = inverse @ tilde / np.sqrt(tilde.conj() @ inverse @ tilde)
+        W = (np.eye(size) + np.outer(e, u.conj() - e) + np.outer(E @ q.conj(), e)) @ W
+    return W
+
+
+def lqpqm(A, b, C, d, z):
+    """The minimum of ``(q - b)^H A (q - b) - log((q - d)^H C (q - d) + z)``, for a diagonal A."""
+    G = np.sqrt(A)
+    phi, axes = np.linalg.eigh(np.linalg.inv(G) @ C @ np.linalg.inv(G))
+    v = axes.conj().T @ G @ (b - d)
+
+    def secular(value):
+        return value**2 * np.sum(phi * abs(v) ** 2 / (value - phi) ** 2) - value + z
+
+    root = scipy.optimize.brentq(secular, phi[-1] * (1 + 1e-14), 1e12, xtol=1e-300, rtol=1e-15, maxiter=500)
+    return np.linalg.solve(G, axes @ (phi * v / (root - phi))) + b
 
 
 def relative_gradient(W, x, weight=logcosh_weight):

@@ -6,45 +6,54 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 
-from .backends import chunk_bytes, load, move_like, namespace, require_cupy, stage, working_on
-from .interfaces import Array, Fields
-from .stacks import join, spans
+from . import sizes
+from .backends import chunk_bytes, load, move_like, namespace, require_cupy, stage, store, working_on
+from .interfaces import Array, Fields, Record
+from .records import mapped
+from .stacks import spans, stack_up
 from .threads import serial_blas, spread_each, thread_count
 
-Found = TypeVar("Found")
-
-_STREAMS = 3  # One to copy in, one to work and one to copy out.
-_OVERLAPPED_CHUNKS = 9
-_LEAST_OVERLAPPED_BYTES = 2**25  # A smaller copy takes less time than the launches of one more chunk.
 _worker = threading.local()
 
 
 def solve_in_chunks(
     solve: Callable[..., Fields],
-    arrays: Sequence[Array],
+    arrays: Sequence[Record],
     batch: tuple[int, ...],
     backend: str | None,
     problem_entries: int,
+    out: Array | None = None,
 ) -> Fields:
     """Call `solve` on stacks of problems, where the work runs, and collect its fields beside `arrays[0]`.
 
-    All arrays have the leading axes `batch`. A problem takes `problem_entries` numbers of memory.
+    All arrays have the leading axes `batch`. A problem takes `problem_entries` doubles of memory. If there
+    is an `out`, `solve` also gets its part of that to fill, as a last argument.
     """
-    n_problems, stacks = math.prod(batch), [stage(array, backend) for array in arrays]
+
+    def stacked(array: Array) -> Array:
+        with working_on(array):
+            return namespace(array).reshape(array, (math.prod(batch), *array.shape[len(batch) :]))
+
+    stack, *others = mapped(lambda array: stacked(stage(array, backend)), tuple(arrays))
 
     def solve_chunk(problems: slice) -> Fields:
-        fields = solve(*(load(stack[problems, ...], backend) for stack in stacks))
-        return {name: move_like(array, stacks[0]) for name, array in fields.items()}
+        chunk = load(stack[problems, ...], backend)
+        own = mapped(lambda array: move_like(load(array[problems, ...], backend), chunk), tuple(others))
+        if out is None:
+            fields = solve(chunk, *own)
+        elif (xp := namespace(chunk)) is namespace(home := stacked(out)[problems, ...]):
+            fields = solve(chunk, *own, home)
+        else:
+            fields = solve(chunk, *own, filled := xp.empty(home.shape, dtype=home.dtype, device=chunk.device))
+            store(filled, home)
+        return {name: move_like(array, stack) for name, array in fields.items()}
 
-    with working_on(stacks[0]):
-        stacks = [namespace(a).reshape(a, (n_problems, *a.shape[len(batch) :])) for a in stacks]
-        parts = map_chunks(solve_chunk, stacks[0], 8 * problem_entries, backend)
-        xp = namespace(stacks[0])
-        joined = {name: join([part[name] for part in parts]) for name in parts[0]}
+    with working_on(stack):
+        parts, xp = map_chunks(solve_chunk, stack, 8 * problem_entries, backend), namespace(stack)
+        joined = {name: stack_up(*(part.pop(name) for part in parts)) for name in list(parts[0])}
         return {n: move_like(xp.reshape(a, (*batch, *a.shape[1:])), arrays[0]) for n, a in joined.items()}
 
 
@@ -57,7 +66,9 @@ def map_chunks[Found](
     """
     n_problems, most = stack.shape[0], chunk_bytes(stack, backend) // problem_bytes
     if isinstance(stack, np.ndarray) and backend == "cupy":
-        wanted = max(stack.nbytes // _OVERLAPPED_CHUNKS, _LEAST_OVERLAPPED_BYTES) // stack[0].nbytes + 1
+        wanted = (
+            max(stack.nbytes // sizes.OVERLAPPED_CHUNKS, sizes.LEAST_OVERLAPPED_BYTES) // stack[0].nbytes + 1
+        )
         return _on_streams(work, list(spans(n_problems, min(most, wanted))), are_large=most < 1)
     chunks = list(spans(n_problems, most))
     # With few chunks, or huge ones, the threads do better to share each.
@@ -90,4 +101,4 @@ def _on_streams[Found](work: Callable[[slice], Found], chunks: list[slice], are_
 
 @functools.cache
 def _pool(device: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_STREAMS, thread_name_prefix=f"xica-gpu{device}")
+    return ThreadPoolExecutor(sizes.STREAMS, thread_name_prefix=f"xica-gpu{device}")

@@ -7,6 +7,8 @@ type Array = Any
 type DType = Any
 type Namespace = Any
 type Fields = dict[str, Array]
+type Record = Any
+"""An array, or a tuple of records: usually a named one. A number or None may stand for an array."""
 type Formula = Callable[..., Any]
 """Branch-free array code, ``formula(xp, signals, *values, **settings)``, for arrays and symbols alike."""
 
@@ -23,11 +25,7 @@ class PerSample(NamedTuple):
 class SourceStatistic(Hashable, Protocol):
     """Means that need only a function of each source alone, and correlations of its results."""
 
-    @property
-    def n_signals(self) -> int:
-        """How many signals `pointwise` gives."""
-
-    def pointwise(self, xp: Namespace, sources: Array, /, *values: Array) -> tuple[Array, ...]:
+    def pointwise(self, xp: Namespace, sources: Array, /, *values: Record) -> tuple[Array, ...]:
         """Signals of the sources' shape, and last a matrix of means with a row for each source."""
 
     @property
@@ -35,44 +33,32 @@ class SourceStatistic(Hashable, Protocol):
         """Which signals to correlate. Number 0 is the sources, and those of `pointwise` follow."""
 
 
-class Kernels(Protocol):
+class Evaluator(Protocol):
     """A way to evaluate formulas on a stack of problems.
 
-    `signals` is (problems, channels, samples), or None for a formula that reads no samples. Each of `values`
-    is a number, an array with one entry a problem, or a `PerSample`. `settings` are fixed when a formula is
-    compiled.
+    `signals` is (problems, channels, samples), or None for a formula that reads no samples. `values` are
+    records of numbers, of arrays with one entry a problem, and of `PerSample` values. `settings` are fixed
+    when a formula is compiled.
     """
 
-    name: str
-    steps_between_looks: int
-
     def run(
-        self, formula: Formula, signals: Array | None, *values: Array | float, **settings: Hashable
+        self, formula: Formula, signals: Array | None, *values: Record, **settings: Hashable
     ) -> tuple[Array, ...]:
-        """Evaluate a formula that returns a tuple of per-problem arrays."""
+        """The per-problem arrays of the record that a formula returns, in order."""
 
     def repeat(
         self,
         formula: Formula,
         signals: Array,
-        state: tuple[Array, ...],
-        *values: Array | float,
+        state: Record,
+        *values: Record,
         times: int,
         **settings: Hashable,
-    ) -> tuple[Array, ...]:
-        """Feed a formula its own result. Problems whose ``state[0]`` is false may be skipped."""
-
-    def transform(self, matrix: Array, signals: Array, mean: Array, out: Array) -> Array:
-        """Write ``matrix @ (signals - mean)`` to `out`, which is contiguous, and return it.
-
-        Only kernels that are not fused whole can write a narrower dtype than that of `signals`.
-        """
+    ) -> Record:
+        """Feed a formula its own result. Problems whose first array in `state` is false may be skipped."""
 
     def map(self, formula: Formula, signals: Array, out: Array, *values: Array) -> Array:
         """Write the signals that a formula makes of each sample to `out`, which is contiguous."""
 
-    def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
-        """A statistic of ``matrix @ signals``: its correlation matrices, then its means, side by side.
-
-        Each of `values` is a column with an entry for each source.
-        """
+    def steps_between_looks(self, signals: Array) -> int:
+        """How often a loop should repeat its formula before it asks which problems still run."""

@@ -5,14 +5,14 @@ would fail the whole stack, and the same code can be traced into a kernel.
 """
 
 import contextlib
-import functools
 import math
 from collections.abc import Callable
 
 import numpy as np
 
+from .backends import is_cupy
+from .control import scan
 from .interfaces import Array, Namespace
-from .parts import Fusing, Part
 
 _LARGEST_BY_HALVES = 8
 _MOST_FOR_LAPACK = 16  # Matrices. It takes them one at a time.
@@ -73,21 +73,33 @@ def tiny(xp: Namespace, array: Array) -> float:
     return float(xp.finfo(array.dtype).smallest_normal)
 
 
-def cholesky(xp: Namespace, matrix: Array) -> tuple[Array, ...]:
+def cholesky(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
     """The lower triangular L with ``L L^H = matrix``, and its inverse."""
-    size, is_few = matrix.shape[-1], math.prod(matrix.shape[:-2]) <= _MOST_FOR_LAPACK
-    if isinstance(xp, Fusing) and not is_few:
-        found = Part(_cholesky_by_halves)(xp, None, xp.reshape(matrix, (-1, size, size)))
-        return tuple(xp.reshape(triangle, matrix.shape) for triangle in found)
-    if isinstance(matrix, np.ndarray) and (is_few or size > _LARGEST_BY_HALVES):
-        # LAPACK is ten times faster here, but leaves a stack with a singular matrix to the recursion.
+    if (factor := _cholesky_by_library(xp, matrix)) is None:
+        return _cholesky_by_halves(xp, matrix)
+    if is_cupy(matrix):  # It stops without a word at a pivot that is not positive.
+        is_whole = xp.abs(row_power(xp, factor) / diagonal(xp, matrix) - 1) < 1e-3
+        factor = xp.where(is_whole, factor, xp.nan)
+    return factor, xp.linalg.inv(factor.mT).mT  # An upper triangle needs no pivoting.
+
+
+def log_volume(xp: Namespace, rows: Array) -> Array:
+    """``log|det|`` of a well-conditioned matrix, as (..., 1, 1). Of a wide one, within the span of its rows."""
+    gram = rows @ adjoint(xp, rows)
+    factor = _cholesky_by_library(xp, gram)
+    return _log_determinant(xp, _cholesky_by_halves(xp, gram)[0] if factor is None else factor)
+
+
+def _cholesky_by_library(xp: Namespace, matrix: Array) -> Array | None:
+    """None where the recursion is faster, or must deal with a singular matrix in the stack."""
+    suits_lapack = matrix.shape[-1] > _LARGEST_BY_HALVES or math.prod(matrix.shape[:-2]) <= _MOST_FOR_LAPACK
+    if is_cupy(matrix) or (isinstance(matrix, np.ndarray) and suits_lapack):
         with contextlib.suppress(np.linalg.LinAlgError):
-            factor = np.linalg.cholesky(matrix)
-            return factor, np.linalg.inv(factor.mT).mT  # An upper triangle needs no pivoting.
-    return _cholesky_by_halves(xp, None, matrix)
+            return xp.linalg.cholesky(matrix)
+    return None
 
 
-def _cholesky_by_halves(xp: Namespace, _: None, matrix: Array) -> tuple[Array, Array]:
+def _cholesky_by_halves(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
     half = matrix.shape[-1] // 2
     if half == 0:
         root = xp.sqrt(xp.real(matrix))
@@ -109,11 +121,11 @@ def _lower_triangle(xp: Namespace, top: Array, corner: Array, bottom: Array) -> 
 def invert_unit_rows(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
     """The inverse and log|det| of a matrix in double precision whose rows have unit length."""
     root, root_inverse = cholesky(xp, matrix @ adjoint(xp, matrix) + _RIDGE * identity(xp, matrix))
-    return adjoint(xp, root_inverse @ matrix) @ root_inverse, log_determinant(xp, root)
+    return adjoint(xp, root_inverse @ matrix) @ root_inverse, _log_determinant(xp, root)
 
 
-def log_determinant(xp: Namespace, triangle: Array) -> Array:
-    return xp.sum(xp.log(diagonal(xp, triangle)), axis=(-2, -1))
+def _log_determinant(xp: Namespace, triangle: Array) -> Array:
+    return xp.sum(xp.log(diagonal(xp, triangle)), axis=-2, keepdims=True)
 
 
 def diagonalising_rotation(xp: Namespace, matrix: Array) -> Array:
@@ -138,12 +150,18 @@ def sorting_matrix(xp: Namespace, keys: Array) -> Array:
     return xp.astype(place == index, keys.dtype)
 
 
-@functools.singledispatch
-def repeat(value: Array, function: Callable[[Array], Array], times: int) -> Array:
-    """Apply `function` that many times. In a kernel this stays a loop, where a `for` would unroll."""
-    for _ in range(times):
-        value = function(value)
-    return value
+def generalised_eigenvectors(xp: Namespace, A: Array, B: Array) -> tuple[Array, Array]:
+    """For 2x2 matrices, the rows ``h^H`` with ``A h = gamma B h`` and ``h^H B h = 1``, and the column of gammas.
+
+    The smaller gamma comes first.
+    """
+    _, whitener = cholesky(xp, B)
+    rows = adjoint(xp, diagonalising_rotation(xp, whitener @ A @ adjoint(xp, whitener))) @ whitener
+    gamma = diagonal(xp, rows @ A @ adjoint(xp, rows))
+    is_swapped = gamma[..., 1:, :] < gamma[..., :1, :]
+    return xp.where(is_swapped, xp.flip(rows, axis=-2), rows), xp.where(
+        is_swapped, xp.flip(gamma, axis=-2), gamma
+    )
 
 
 def orthogonalise(xp: Namespace, matrix: Array) -> Array:
@@ -155,8 +173,8 @@ def orthogonalise(xp: Namespace, matrix: Array) -> Array:
         # Each singular value s becomes slope * s - c * s^3, with c chosen so that the peak is 1.
         return lambda M: slope * M - (4 * slope**3 / 27) * (M @ adjoint(xp, M) @ M)
 
-    lifted = repeat(matrix / xp.sqrt(total_power(xp, matrix)), cubic(2.5), 14)
-    return repeat(lifted, cubic(1.5), 10)
+    lifted = scan(xp, cubic(2.5), matrix / xp.sqrt(total_power(xp, matrix)), times=14)
+    return scan(xp, cubic(1.5), lifted, times=10)
 
 
 def _orthogonalise_by_lapack(matrix: Array) -> Array | None:

@@ -1,21 +1,19 @@
 """The one iteration loop: it stops each problem on its own and drops it from the work."""
 
 import enum
-import math
 from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from .backends import namespace
-from .interfaces import Array, Formula, Kernels, Namespace
-from .linalg import power, total_power
+from .interfaces import Array, Evaluator, Formula, Record
+from .records import leaves
 from .stacks import indices, merge, take
 
 MAX_ITER = 10**7  # Kernels count in floating point, and single precision is exact up to here.
 _SHRINK_AT = 0.75
 
-type Step = Callable[..., tuple[Array, Array]]
-"""``step(xp, signals, estimate, *parameters)`` gives the next estimate and the gradient at this one."""
-AnyState = TypeVar("AnyState", bound=NamedTuple)
+type Watch = Callable[[Record], int]
+"""Sees the state of all problems, and says after how many steps it wants to see it again."""
 
 
 class Status(enum.IntEnum):
@@ -52,65 +50,33 @@ def begin(start: Array) -> State:
     return State(running, ~running, xp.zeros_like(running, dtype=xp.float32), start)
 
 
-def iterate[AnyState: NamedTuple](
-    kernels: Kernels,
+def iterate(
+    kernels: Evaluator,
     formula: Formula,
     signals: Array,
-    state: AnyState,
+    state: Record,
     *values: float,
     steps: int,
-    watch: Callable[[AnyState], None] | None = None,
+    watch: Watch | None = None,
     **settings: Hashable,
-) -> AnyState:
+) -> Record:
     """Feed `formula` its own result until no problem is running, or for at most `steps` steps.
 
-    `state` is a named tuple that begins like `State`. `watch` sees it, for all problems, after each step.
+    The first array in `state` says which problems are running. The formula must leave the others as they
+    are, so that neither the batch nor the time between looks changes a result.
     """
-    xp, rebuild = namespace(signals), type(state)._make
-    problems = xp.arange(signals.shape[0], device=signals.device)
-    finished = []
+    xp, problems, finished = namespace(signals), None, []
     while steps > 0:
-        times = 1 if watch else min(steps, kernels.steps_between_looks)
-        state = rebuild(kernels.repeat(formula, signals, state, *values, times=times, **settings))
+        times = min(steps, kernels.steps_between_looks(signals), watch(state) if watch else steps)
+        state = kernels.repeat(formula, signals, state, *values, times=times, **settings)
         steps -= times
-        if watch:
-            watch(state)
-        if not steps or not (n_running := int(xp.count_nonzero(state[0]))):
+        is_running = xp.reshape(leaves(state)[0], (-1,))
+        if not steps or not (n_running := int(xp.count_nonzero(is_running))):
             break
         if not watch and n_running <= _SHRINK_AT * signals.shape[0]:
-            stopped, running = indices(~state[0]), indices(state[0])
-            finished.append((xp.take(problems, stopped), take(state, stopped)))
-            problems, signals = take([problems, signals], running)
-            state = rebuild(take(state, running))
-    return rebuild(merge([*finished, (problems, state)]))
-
-
-def is_flat(xp: Namespace, gradient: Array, tol: Array | float) -> Array:
-    """The stop rule."""
-    return xp.all(power(xp, gradient) < tol * tol, axis=(-2, -1))
-
-
-def advance(
-    xp: Namespace,
-    signals: Array,
-    running: Array,
-    converged: Array,
-    n_iter: Array,
-    estimate: Array,
-    tol: float,
-    max_iter: int,
-    *parameters: float,
-    step: Step,
-) -> State:
-    """The formula for a rule that needs no memory. Judging the last estimate takes one step more."""
-    proposal, gradient = step(xp, signals, estimate, *parameters)
-    is_finite = total_power(xp, proposal)[..., 0, 0] < math.inf
-    converged = converged | (running & is_flat(xp, gradient, tol))
-    running = running & ~converged & is_finite
-    moves = running & (n_iter < max_iter)
-    return State(
-        running,
-        converged,
-        xp.where(moves, n_iter + 1, n_iter),
-        xp.where(moves[..., None, None], proposal, estimate),
-    )
+            problems = xp.arange(signals.shape[0], device=signals.device) if problems is None else problems
+            finished.append(take((problems, state), indices(~is_running)))
+            problems, signals, state = take((problems, signals, state), indices(is_running))
+    if watch:
+        watch(state)
+    return merge([*finished, (problems, state)])

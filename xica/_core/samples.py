@@ -3,54 +3,48 @@
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable
 
 import numpy as np
 
+from . import sizes
 from .backends import namespace, on_host
-from .interfaces import Array, Namespace, PerSample, SourceStatistic
+from .control import overridable
+from .interfaces import Array, Namespace, Record, SourceStatistic
 from .linalg import adjoint, is_complex
-from .parts import Fusing
-from .stacks import contiguous, join, spans
+from .records import mapped, unwrapped
+from .stacks import contiguous, spans, stack_up
 from .threads import serial_blas, spread_each
-
-_FEW_CHANNELS = 8
-# For few channels, whose temporaries include all outer products, and for many.
-_HOST_TILE_ENTRIES = (2**15, 2**17)
-_GPU_TILE_ENTRIES = (2**22, 2**25)
-_MOST_PARTIAL_SUMS = 16
-_ENTRIES_FOR_THREADS = 2**18
 
 
 def tiles(signals: Array, has_outer_products: bool = True) -> tuple[list[slice], list[slice]]:
     """Spans of problems and of samples. The temporaries of one of each stay in cache."""
     n_problems, n_channels, n_samples = signals.shape
-    if n_problems * n_channels * n_samples <= min(_HOST_TILE_ENTRIES):
+    if n_problems * n_channels * n_samples <= min(sizes.HOST_TILE_ENTRIES):
         return [slice(0, n_problems)], [slice(0, n_samples)]
-    small, large = _HOST_TILE_ENTRIES if on_host(signals) else _GPU_TILE_ENTRIES
-    entries = small if has_outer_products and n_channels <= _FEW_CHANNELS else large
+    small, large = sizes.HOST_TILE_ENTRIES if on_host(signals) else sizes.GPU_TILE_ENTRIES
+    entries = small if has_outer_products and n_channels <= sizes.FEW_CHANNELS else large
     n_spans = 2 ** math.ceil(math.log2(max(1, n_channels * n_samples / entries)))  # To share out evenly.
     length = -(-n_samples // n_spans)
     return list(spans(n_problems, entries // (n_channels * length))), list(spans(n_samples, length))
 
 
-def tile_of(signals: Array, values: Sequence[Array], problems: slice, samples: slice) -> list[Array]:
+def tile_of(signals: Array, values: Record, problems: slice, samples: slice) -> Record:
     """The parts of the signals and of a formula's values that belong to one tile."""
 
-    def part(value: Array) -> Array:
-        if not isinstance(value, PerSample):
-            return value if isinstance(value, int | float) else value[problems, ...]
-        xp, array = namespace(signals), value.array[..., samples]
+    def shared(array: Array) -> Array:
+        xp, array = namespace(signals), array[..., samples]
         size = signals.shape[0] // array.shape[0]
         if (group := problems.start // size) == (problems.stop - 1) // size:
             return array[group : group + 1, ...]
         return xp.take(array, xp.arange(problems.start, problems.stop, device=array.device) // size, axis=0)
 
-    return [signals[problems, :, samples], *map(part, values)]
+    return signals[problems, :, samples], *unwrapped(values, lambda own: own[problems, ...], shared)
 
 
 def _is_threaded(signals: Array, n_entries: int | None) -> bool:
-    return isinstance(signals, np.ndarray) and (n_entries or signals.size) >= _ENTRIES_FOR_THREADS
+    return isinstance(signals, np.ndarray) and (n_entries or signals.size) >= sizes.ENTRIES_FOR_THREADS
 
 
 def own_threads(signals: Array, n_entries: int | None = None) -> contextlib.AbstractContextManager[None]:
@@ -70,58 +64,56 @@ def for_each(
 
 
 @functools.singledispatch
-def average(signals: Array, statistic: Callable[..., Array], *values: Array) -> Array:
+def average(signals: Array, statistic: Callable[..., Record], *values: Record) -> Record:
     """``statistic(signals, *values)``, a mean over samples, without any temporary of the signals' size."""
     blocks, sample_spans = tiles(signals)
-    if len(blocks) == len(sample_spans) == 1 and not any(isinstance(v, PerSample) for v in values):
-        return statistic(signals, *values)
-    # The runs do not depend on the number of threads, so neither does the rounding.
-    runs = [
-        sample_spans[run] for run in spans(len(sample_spans), -(-len(sample_spans) // _MOST_PARTIAL_SUMS))
-    ]
-    sums: list[list[Array]] = [[0] * len(runs) for _ in blocks]
+    if len(blocks) == len(sample_spans) == 1:
+        return statistic(*tile_of(signals, values, *blocks, *sample_spans))
+    most_in_run = -(-len(sample_spans) // sizes.MOST_PARTIAL_SUMS)
+    runs = [sample_spans[run] for run in spans(len(sample_spans), most_in_run)]
+    sums: dict[int, Record] = {}
+
+    def share(block: slice, span: slice) -> Record:
+        fraction = (span.stop - span.start) / signals.shape[-1]
+        return mapped(lambda mean: fraction * mean, statistic(*tile_of(signals, values, block, span)))
 
     def add_up(number: int) -> None:
         block, run = divmod(number, len(runs))
-        for span in runs[run]:
-            share = (span.stop - span.start) / signals.shape[-1]
-            sums[block][run] += share * statistic(*tile_of(signals, values, blocks[block], span))
+        sums[number] = functools.reduce(added, (share(blocks[block], span) for span in runs[run]))
 
     for_each(signals, add_up, len(blocks) * len(runs))
-    return join([sum(partial) for partial in sums])
+    by_block = (range(block * len(runs), (block + 1) * len(runs)) for block in range(len(blocks)))
+    return mapped(stack_up, *(functools.reduce(added, map(sums.get, own)) for own in by_block))
 
 
-def source_statistics(
-    xp: Namespace,
-    signals: Array,
-    matrix: Array,
-    *values: Array,
-    statistic: SourceStatistic,
-    pointwise: Callable[..., tuple[Array, ...]] | None = None,
-) -> tuple[Array]:
-    """The formula behind `Kernels.by_source`. `pointwise` may stand in for the statistic's own."""
+added = functools.partial(mapped, operator.add)
 
-    def of_tile(tile: Array, matrix: Array, *values: Array) -> Array:
+
+@overridable
+def by_source(
+    xp: Namespace, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Record
+) -> tuple[Array, ...]:
+    """A statistic of ``matrix @ signals``: its correlation matrices, and then its means.
+
+    The arrays in `values` have a row for each source.
+    """
+
+    def of_tile(tile: Array, matrix: Array, *values: Record) -> tuple[Array, ...]:
         sources = matrix @ tile
-        *mapped, means = (pointwise or statistic.pointwise)(xp, sources, *values)
-        mapped.insert(0, sources)
-        return xp.concat(
-            [*(correlation(xp, mapped[i], mapped[j]) for i, j in statistic.pairs), means], axis=-1
-        )
+        *rows, means = sources, *statistic.pointwise(xp, sources, *values)
+        return *(correlation(xp, rows[i], rows[j]) for i, j in statistic.pairs), means
 
-    return (average(signals, of_tile, matrix, *values),)
-
-
-def by_source(xp: Namespace, statistic: SourceStatistic, signals: Array, matrix: Array) -> Array:
-    """`Kernels.by_source`, from inside a formula."""
-    if isinstance(xp, Fusing):
-        return xp.by_source(statistic, signals, matrix)
-    return source_statistics(xp, signals, matrix, statistic=statistic)[0]
+    return average(signals, of_tile, matrix, *values)
 
 
 def sample_mean(xp: Namespace, values: Array) -> Array:
     """``E[values]``, as a column."""
     return xp.sum(values, axis=-1, keepdims=True) / values.shape[-1]
+
+
+def sample_means(xp: Namespace, *terms: Array) -> Array:
+    """A column for each term."""
+    return xp.concat([sample_mean(xp, term) for term in terms], axis=-1)
 
 
 def correlation(xp: Namespace, left: Array, right: Array) -> Array:
@@ -136,7 +128,7 @@ def covariance(xp: Namespace, signals: Array) -> Array:
 def weighted_covariances(xp: Namespace, signals: Array, weights: Array) -> Array:
     """``E[weight_k y y^H]`` for each row k of `weights`, as (..., k, channels, channels)."""
     *batch, n_channels, n_samples = signals.shape
-    if n_channels > _FEW_CHANNELS and n_samples > 1:
+    if n_channels > sizes.FEW_CHANNELS and n_samples > 1:
         return _by_triangle(xp, signals, weights / n_samples)
     # With few channels, or the one sample of a trace, it pays to form each outer product once.
     outer = signals[..., :, None, :] * adjoint(xp, signals).mT[..., None, :, :]

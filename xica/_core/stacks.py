@@ -1,9 +1,10 @@
 """Cutting a stack of problems apart and putting it back together."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from .backends import namespace
-from .interfaces import Array
+from .interfaces import Array, Record
+from .records import mapped
 
 
 def spans(length: int, most: int) -> Iterator[slice]:
@@ -12,9 +13,11 @@ def spans(length: int, most: int) -> Iterator[slice]:
     return (slice(length * i // count, length * (i + 1) // count) for i in range(count))
 
 
-def take(arrays: Iterable[Array], problems: Array) -> tuple[Array, ...]:
+def take(record: Record, problems: Array) -> Record:
     xp = namespace(problems)
-    return tuple(xp.take(array, problems, axis=0) for array in arrays)
+    return mapped(
+        lambda a: xp.take(a, problems, axis=0), tuple(record) if isinstance(record, list) else record
+    )
 
 
 def indices(mask: Array) -> Array:
@@ -25,13 +28,19 @@ def join(arrays: Sequence[Array], axis: int = 0) -> Array:
     return arrays[0] if len(arrays) == 1 else namespace(arrays[0]).concat(arrays, axis=axis)
 
 
-def merge(parts: Sequence[tuple[Array, Sequence[Array]]]) -> tuple[Array, ...]:
-    """Undo `take`: each part is the indices of some problems and the arrays that belong to them."""
-    problems, arrays = zip(*parts, strict=True)
+def stack_up(*arrays: Array) -> Array:
+    """Join stacks. Where the last axes differ, as histories do, the shorter repeat their last value."""
+    length = max(array.shape[-1] for array in arrays)
+    return join([pad(a, length, -1, a[..., -1:]) if a.ndim > 1 and a.shape[-1] else a for a in arrays])
+
+
+def merge(parts: Sequence[tuple[Array, Record]]) -> Record:
+    """Undo `take`: each part is the indices of some problems and the record that belongs to them."""
+    problems, records = zip(*parts, strict=True)
     if len(parts) == 1:
-        return tuple(arrays[0])
-    order = namespace(problems[0]).argsort(join(problems))
-    return take(map(join, zip(*arrays, strict=True)), order)
+        return records[0]
+    records = tuple(tuple(record) if isinstance(record, list) else record for record in records)
+    return take(mapped(stack_up, *records), namespace(problems[0]).argsort(join(problems)))
 
 
 def pad(array: Array, size: int, axis: int, fill: Array | int = 0) -> Array:
@@ -40,14 +49,19 @@ def pad(array: Array, size: int, axis: int, fill: Array | int = 0) -> Array:
     shape[axis] = size - shape[axis]
     if shape[axis] == 0:
         return array
-    zeros = namespace(array).zeros(tuple(shape), dtype=array.dtype, device=array.device)
-    return join([array, zeros + fill], axis)
+    filling = namespace(array).empty(tuple(shape), dtype=array.dtype, device=array.device)
+    filling[...] = fill
+    return join([array, filling], axis)
 
 
-def equally_long(series: Sequence[Array]) -> list[Array]:
-    """Lengthen the last axis of each array to the longest by repeating its last value."""
-    length = max(array.shape[-1] for array in series)
-    return [pad(array, length, -1, fill=array[..., -1:]) for array in series] if length else list(series)
+def flat(array: Array) -> Array:
+    """(recordings, bins or frames, ...) as one stack of problems."""
+    return namespace(array).reshape(array, (array.shape[0] * array.shape[1], *array.shape[2:]))
+
+
+def grouped(stack: Array, n_recordings: int) -> Array:
+    """Undo `flat`."""
+    return namespace(stack).reshape(stack, (n_recordings, stack.shape[0] // n_recordings, *stack.shape[1:]))
 
 
 def contiguous(view: Array) -> Array:

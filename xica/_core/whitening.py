@@ -1,13 +1,13 @@
 """Centring, rank and principal axes, per problem and in double precision."""
 
-import dataclasses
 import math
 from typing import NamedTuple
 
-from .backends import namespace
-from .interfaces import Array, DType, Kernels, Namespace
-from .linalg import adjoint, cholesky, diagonal, identity, power, tiny, to_double, total_power, with_bits
-from .parts import Part
+import numpy as np
+
+from .backends import namespace, to_numpy
+from .interfaces import Array, DType, Evaluator, Namespace
+from .linalg import adjoint, cholesky, diagonal, identity, power, tiny, to_double, total_power
 from .samples import average, covariance, sample_mean
 from .stacks import indices, merge, take
 
@@ -29,57 +29,53 @@ class Whitening(NamedTuple):
     rank: Array
 
 
-@dataclasses.dataclass
-class WhiteData:
-    """Whitened signals, made when they are first needed: until then `room` costs no memory."""
-
-    kernels: Kernels
-    matrix: Array
-    raw: Array
-    mean: Array
-    room: Array
-    _signals: Array = None
-
-    @property  # In Python 3.11, cached_property holds one lock over all instances, and across a fork.
-    def signals(self) -> Array:
-        if self._signals is None:
-            self._signals = self.kernels.transform(self.matrix, self.raw, self.mean, self.room)
-        return self._signals
-
-    def in_single_precision(self) -> Array:
-        xp = namespace(self.raw)
-        out = xp.empty_like(self.room, dtype=with_bits(xp, self.mean, 32).dtype)
-        return self.kernels.transform(self.matrix, self.raw, self.mean, out)
-
-
 class NotFiniteError(ValueError):
     """Second moments are not finite. The caller knows the whole input, and can say where."""
 
 
-def whiten(kernels: Kernels, signals: Array, center: bool | None) -> Whitening:
-    """Whiten each problem. With ``center=None``, only a mean that is clearly not zero is removed."""
-    xp = namespace(signals)
-    _, n_channels, n_samples = signals.shape
+def whiten(kernels: Evaluator, signals: Array, center: bool | None) -> tuple[Whitening, Array]:
+    """Whiten each problem, and give the ranks on the host too.
+
+    With ``center=None``, only a mean that is clearly not zero is removed.
+    """
+    xp, (n_problems, n_channels, n_samples) = namespace(signals), signals.shape
     evidence = n_channels + math.sqrt(2 * n_channels * _OFFSET_EVIDENCE) + _OFFSET_EVIDENCE
-    threshold = {True: -1.0, False: math.inf, None: evidence / n_samples}[center]
-    *fields, moments, is_plain = kernels.run(_whiten_plain, signals, signals[..., :1], threshold)
+    threshold = evidence / n_samples if center is None else math.inf
+    sums = kernels.run(_mean_and_covariance, signals, signals[..., :1])
+    bits = xp.finfo(signals.dtype).bits
+    *fields, moments, is_plain = kernels.run(_whiten_plain, None, *sums, threshold, bits=bits, center=center)
     whitening = Whitening(*fields)
-    if xp.all(is_plain):
-        return whitening
+    if to_numpy(is_plain).all():
+        return whitening, np.full(n_problems, n_channels)
     if not xp.all(xp.isfinite(moments)):
         raise NotFiniteError
-    if not xp.any(is_plain):
-        return whiten_deficient(xp, signals, whitening.mean, moments)
-    plain, rest = indices(is_plain), indices(~is_plain)
-    repaired = whiten_deficient(xp, *take([signals, whitening.mean, moments], rest))
-    return Whitening(*merge([(plain, take(whitening, plain)), (rest, repaired)]))
+    if xp.any(is_plain):
+        plain, rest = indices(is_plain), indices(~is_plain)
+        repaired = whiten_deficient(xp, *take((signals, whitening.mean, moments), rest))
+        whitening = merge([(plain, take(whitening, plain)), (rest, repaired)])
+    else:
+        whitening = whiten_deficient(xp, signals, whitening.mean, moments)
+    return whitening, to_numpy(whitening.rank)
 
 
-def _whiten_plain(xp: Namespace, signals: Array, origin: Array, threshold: float) -> tuple[Array, ...]:
+def _mean_and_covariance(xp: Namespace, signals: Array, origin: Array) -> tuple[Array, Array]:
+    # Measured from one of its own samples, a constant channel has a variance of exactly zero.
+    origin = to_double(xp, origin)
+    mean = origin + average(signals, lambda x, o: sample_mean(xp, x - o), origin)
+    return mean, average(signals, lambda x, m: covariance(xp, x - m), mean)
+
+
+def _whiten_plain(
+    xp: Namespace, _: None, mean: Array, moments: Array, threshold: float, *, bits: int, center: bool | None
+) -> tuple[Array, ...]:
     """Whitening from the covariance alone, the second moments, and whether that was accurate enough."""
-    mean, moments = _moments(xp, signals, to_double(xp, origin), threshold)
+    if not center:
+        raw = moments + mean @ adjoint(xp, mean)
+        ridge = (_COVARIANCE_FLOOR * diagonal(xp, raw) + tiny(xp, raw)) * identity(xp, raw)
+        is_offset = total_power(xp, cholesky(xp, moments + ridge)[1] @ mean) > threshold
+        mean, moments = xp.where(is_offset, mean, 0), xp.where(is_offset, moments, raw)
     factor, matrix = cholesky(xp, moments)
-    is_plain = is_accurate(xp, matrix, mean, moments, signals.dtype)
+    is_plain = is_accurate(xp, matrix, mean, moments, xp.float32 if bits == 32 else xp.float64)
     # A NaN would make LAPACK fail the whole stack.
     matrix, factor = (xp.where(is_plain, part, identity(xp, part)) for part in (matrix, factor))
     is_kept = xp.ones_like(mean, dtype=xp.bool)
@@ -91,22 +87,6 @@ def is_accurate(xp: Namespace, matrix: Array, mean: Array, moments: Array, dtype
     variance = diagonal(xp, moments)
     floor = variance / _WORST_PLAIN_CONDITION + (10 * _noise(xp, variance, mean, dtype)) ** 2
     return xp.sum(power(xp, matrix) * floor.mT, axis=(-2, -1), keepdims=True) < 1
-
-
-def _moments(xp: Namespace, signals: Array, origin: Array, threshold: float) -> tuple[Array, Array]:
-    """The mean to remove, and the second moments about it."""
-    mean, centred = _mean_and_covariance(xp, signals, origin)
-    raw = centred + mean @ adjoint(xp, mean)
-    ridge = (_COVARIANCE_FLOOR * diagonal(xp, raw) + tiny(xp, raw)) * identity(xp, raw)
-    is_offset = total_power(xp, cholesky(xp, centred + ridge)[1] @ mean) > threshold
-    return xp.where(is_offset, mean, 0), xp.where(is_offset, centred, raw)
-
-
-@Part
-def _mean_and_covariance(xp: Namespace, signals: Array, origin: Array) -> tuple[Array, Array]:
-    # Measured from one of its own samples, a constant channel has a variance of exactly zero.
-    mean = origin + average(signals, lambda x, o: sample_mean(xp, x - o), origin)
-    return mean, average(signals, lambda x, m: covariance(xp, x - m), mean)
 
 
 def _noise(xp: Namespace, variance: Array, mean: Array, dtype: DType) -> Array:

@@ -1,47 +1,143 @@
 """The ways to evaluate a formula, and the one place that picks among them."""
 
+import functools
 import math
+import warnings
+from collections.abc import Hashable
+from typing import Any, Literal
 
 import numpy as np
 
-from .._core.backends import is_cupy
+from .._core import sizes
+from .._core.backends import is_cupy, namespace
 from .._core.checks import check_choice
-from .._core.interfaces import Array, Formula, Kernels
-from .._core.parts import MAX_CHANNELS_IN_PARTS
+from .._core.interfaces import Array, Evaluator, Formula, Record
+from .._core.records import leaves
+from .._core.samples import product
 from .._core.threads import compiling
-from .reference import ReferenceKernels
-from .wide import WideKernels
+from .reference import CompilerError, ReferenceKernels
 
-__all__ = ["KERNELS", "MAX_FUSED_CHANNELS", "ReferenceKernels", "resolve_kernels", "select_kernels"]
+__all__ = ["KERNELS", "KernelChoice", "Kernels", "ReferenceKernels", "resolve_kernels"]
 
+type KernelChoice = Literal["auto", "fused", "reference"]
 KERNELS = ("auto", "fused", "reference")
-MAX_FUSED_CHANNELS = 8
-# Plain NumPy solves anything smaller in about the time that loading the compiler takes.
-_FEWEST_FUSED_ENTRIES = 100_000
+
+_failed: set[bool] = set()
+"""Whether for the GPU, for each compiler that has failed in this process."""
 
 
-def select_kernels(choice: str, signals: Array) -> Kernels:
-    """The kernels for one stack of signals. The choice depends on its library and shape alone."""
-    is_worthwhile = choice == "fused" or math.prod(signals.shape) >= _FEWEST_FUSED_ENTRIES
-    is_narrow = signals.shape[-2] <= MAX_FUSED_CHANNELS
-    if choice != "reference" and is_cupy(signals):
-        from .cuda import cuda_kernels
+class Kernels:
+    """An `Evaluator` that hands each formula to the kernels that suit its arrays' library and shape."""
 
-        return cuda_kernels() if is_narrow else WideKernels(signals, cuda_kernels())
-    if choice != "reference" and isinstance(signals, np.ndarray) and is_worthwhile:
-        with compiling:  # A child forked while the compiler loads could never finish loading it.
-            from .cpu import PartKernels, TiledKernels, cpu_kernels
+    def __init__(self, choice: str, is_long_job: bool = False) -> None:
+        """A long job repays any compiling, however small each of its calls."""
+        self._is_long_job = is_long_job or choice == "fused"
+        self.choice = choice
+        """It becomes "reference" if the compiler fails."""
+        self._buffers: dict[Hashable, Any] = {}
 
-            fused = cpu_kernels()
-        wide = PartKernels if signals.shape[-2] <= MAX_CHANNELS_IN_PARTS else TiledKernels
-        return fused if is_narrow else wide(signals, fused)
-    return ReferenceKernels(signals)
+    @property
+    def name(self) -> str:
+        return "reference" if self.choice == "reference" else "fused"
+
+    def run(
+        self, formula: Formula, signals: Array | None, *values: Record, **settings: Hashable
+    ) -> tuple[Array, ...]:
+        return self._call("run", formula, signals, *values, **settings)
+
+    def repeat(
+        self,
+        formula: Formula,
+        signals: Array,
+        state: Record,
+        *values: Record,
+        times: int,
+        **settings: Hashable,
+    ) -> Record:
+        return self._call("repeat", formula, signals, state, *values, times=times, **settings)
+
+    def map(self, formula: Formula, signals: Array, out: Array, *values: Array) -> Array:
+        return self._call("map", formula, signals, out, *values)
+
+    def steps_between_looks(self, signals: Array) -> int:
+        is_fused = self._compiles(signals) and self._is_fused_whole(signals, ())
+        return (
+            sizes.FUSED_STEPS_BETWEEN_LOOKS if is_fused else ReferenceKernels().steps_between_looks(signals)
+        )
+
+    def transform(self, matrix: Array, signals: Array, mean: Array = None, out: Array = None) -> Array:
+        """``matrix @ (signals - mean)`` in the signals' dtype, and in `out` if there is one."""
+        xp, shape = namespace(signals), (*matrix.shape[:2], signals.shape[-1])
+        out = xp.empty(shape, dtype=signals.dtype, device=signals.device) if out is None else out
+        return self.map(
+            product, signals, out, matrix, xp.zeros_like(signals[..., :1]) if mean is None else mean
+        )
+
+    def _call(
+        self, task: str, formula: Formula, signals: Array, *values: Record, **settings: Hashable
+    ) -> Any:
+        like = leaves(values)[0] if signals is None else signals
+        if self.choice == "auto" and is_cupy(like) in _failed:
+            self.choice = "reference"
+        if self._compiles(like):
+            try:
+                return getattr(self._compiled(like, signals, values), task)(
+                    formula, signals, *values, **settings
+                )
+            except CompilerError as error:
+                if self.choice == "fused":
+                    raise
+                _give_up(like, error)
+                self.choice = "reference"
+        return getattr(ReferenceKernels(), task)(formula, signals, *values, **settings)
+
+    def _compiles(self, like: Array) -> bool:
+        return self.choice != "reference" and (isinstance(like, np.ndarray) or is_cupy(like))
+
+    def _compiled(self, like: Array, signals: Array | None, values: Record) -> Evaluator:
+        fused, wide = _compilers(is_cupy(like))
+        return fused if self._is_fused_whole(signals, values) else wide(fused, self._buffers)
+
+    def _is_fused_whole(self, signals: Array | None, values: Record) -> bool:
+        """Formulas on many channels take long to compile, so there must be enough work for them."""
+        arrays = [signals] if signals is not None else [a for a in leaves(values) if hasattr(a, "shape")]
+        size = signals.shape[1] if signals is not None else max(n for a in arrays for n in (1, *a.shape[1:]))
+        return size <= sizes.MAX_FUSED_CHANNELS and (
+            self._is_long_job
+            or size * max(1 + (a.dtype.kind == "c") for a in arrays) <= sizes.QUICKLY_COMPILED_ROW
+            or max(math.prod(a.shape) for a in arrays) >= sizes.FEWEST_COMPILED_ENTRIES
+            # Array code on a GPU spends its time on launches, however little the work.
+            or (is_cupy(arrays[0]) and (signals is not None or size <= sizes.FEW_CHANNELS))
+        )
 
 
-def resolve_kernels(choice: str, signals: Array, n_swept: int, user_functions: list[Formula]) -> str:
-    """Check a choice against a job. "auto" steps aside for a function that cannot be traced.
+@functools.cache
+def _compilers(for_gpu: bool) -> tuple[Any, Any]:
+    """The kernels that fuse a whole formula, and the class of those for many channels."""
+    with compiling, CompilerError.wrapping():  # A child forked during these imports could never finish them.
+        if for_gpu:
+            from .cuda import cuda_kernels
+            from .wide import GpuWideKernels
 
-    `n_swept` is the number of sources in any formula that has a sweep.
+            return cuda_kernels(), GpuWideKernels
+        from .cpu import TiledKernels, cpu_kernels
+
+        return cpu_kernels(), TiledKernels
+
+
+def _give_up(like: Array, error: CompilerError) -> None:
+    with compiling:
+        is_news = is_cupy(like) not in _failed
+        _failed.add(is_cupy(like))
+    if is_news:
+        text = f"xica cannot compile its kernels, and runs several times slower as plain array code. {error}"
+        warnings.warn(text, RuntimeWarning, stacklevel=2)
+
+
+def resolve_kernels(choice: str, like: Array, n_swept: int = 1, user_functions: Record = ()) -> Kernels:
+    """Check a choice against a job. "auto" steps aside for what cannot be fused.
+
+    `like` is an array where the work runs, and `n_swept` the number of sources in any named rule.
     """
     check_choice("kernels", choice, KERNELS)
     obstacle = None
@@ -50,12 +146,10 @@ def resolve_kernels(choice: str, signals: Array, n_swept: int, user_functions: l
 
         if error := next(filter(None, map(tracing_error, user_functions)), None):
             obstacle = f"a function of yours cannot be traced: {error}"
-    if choice != "fused":
-        return "reference" if obstacle else choice
-    if n_swept > (most := MAX_FUSED_CHANNELS if is_cupy(signals) else MAX_CHANNELS_IN_PARTS):
-        obstacle = f"with this method they take at most {most} sources, not {n_swept}"
-    if not (isinstance(signals, np.ndarray) or is_cupy(signals)):
+    if n_swept > sizes.MAX_FUSED_CHANNELS:
+        obstacle = f"with this method they take at most {sizes.MAX_FUSED_CHANNELS} sources, not {n_swept}"
+    if not (isinstance(like, np.ndarray) or is_cupy(like)):
         obstacle = "they take NumPy and CuPy arrays, so other arrays need a `backend`"
-    if obstacle:
+    if obstacle and choice == "fused":
         raise ValueError(f'The fused kernels cannot run: {obstacle}. Use kernels="auto".')
-    return choice
+    return Kernels("reference" if obstacle else choice)

@@ -6,19 +6,21 @@ import gc
 import itertools
 import json
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
 
-from .._core.interfaces import Array, DType, Formula, Namespace, PerSample, SourceStatistic
-from .._core.samples import product, source_statistics
+from .._core import sizes
+from .._core.interfaces import Array, DType, Formula, Namespace, PerSample, Record
+from .._core.records import leaves, mapped, refilled
 from .._core.stacks import spans
 from .._core.threads import compiling
 from .cache import cached_by_name
+from .reference import CompilerError
 from .tracing import Field, Layout, Spec, Trace, trace
 
-_LARGEST_COPY_BYTES = 2**25
+_MOST_LOADED = 256
 _NUMBER = Spec((), np.dtype(np.float32))  # The narrowest dtype, so that it never widens an array.
 
 
@@ -53,15 +55,13 @@ class Target(Protocol):
 
 
 class FusedKernels:
-    name = "fused"
-    steps_between_looks = 32
-
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._compiled = functools.lru_cache(maxsize=256)(self._compile)
+        self._loaded = functools.lru_cache(_MOST_LOADED)(self._load_in_turn)
+        self._compiled = functools.lru_cache(_MOST_LOADED)(self._compile)
 
     def run(
-        self, formula: Formula, signals: Array | None, *values: Array | float, **settings: Hashable
+        self, formula: Formula, signals: Array | None, *values: Record, **settings: Hashable
     ) -> tuple[Array, ...]:
         return self._execute(formula, signals, values, settings)
 
@@ -69,31 +69,28 @@ class FusedKernels:
         self,
         formula: Formula,
         signals: Array,
-        state: tuple[Array, ...],
-        *values: Array | float,
+        state: Record,
+        *values: Record,
         times: int,
         **settings: Hashable,
-    ) -> tuple[Array, ...]:
-        return self._execute(formula, signals, (*state, *values), settings, times=times)
-
-    def transform(self, matrix: Array, signals: Array, mean: Array, out: Array) -> Array:
-        if signals.flags.c_contiguous or signals.nbytes <= _LARGEST_COPY_BYTES:
-            return self.map(product, signals, out, matrix, mean)
-        n_samples = signals.shape[-1]
-        for samples in spans(n_samples, n_samples * _LARGEST_COPY_BYTES // (16 * signals.nbytes)):
-            piece = self._target.xp.empty(out[..., samples].shape, out.dtype)
-            out[..., samples] = self.transform(matrix, signals[..., samples], mean, piece)
-        return out
+    ) -> Record:
+        return refilled(state, self._execute(formula, signals, (state, *values), settings, times=times))
 
     def map(self, formula: Formula, signals: Array, out: Array, *values: Array) -> Array:
-        self.write(formula, signals, out, *values)
+        if signals.flags.c_contiguous or signals.nbytes <= sizes.LARGEST_COPY_BYTES:
+            self.write(formula, signals, out, *values)
+            return out
+        n_samples = signals.shape[-1]
+        for samples in spans(n_samples, n_samples * sizes.LARGEST_COPY_BYTES // (16 * signals.nbytes)):
+            piece = self._target.xp.empty(out[..., samples].shape, out.dtype)
+            out[..., samples] = self.map(formula, signals[..., samples], piece, *values)
         return out
 
-    def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
-        return self.run(source_statistics, signals, matrix, *values, statistic=statistic)[0]
+    def steps_between_looks(self, signals: Array) -> int:
+        return sizes.FUSED_STEPS_BETWEEN_LOOKS
 
     def write(
-        self, formula: Formula, signals: Array, out: Array, *values: Array, **settings: Hashable
+        self, formula: Formula, signals: Array, out: Array, *values: Record, **settings: Hashable
     ) -> tuple[Array, ...]:
         """Evaluate a formula whose first result is signals. Those go to `out`, and the rest are returned."""
         return self._execute(formula, signals, values, settings, out=out)
@@ -102,51 +99,51 @@ class FusedKernels:
         self,
         formula: Formula,
         signals: Array | None,
-        values: tuple[Array | float, ...],
+        values: Record,
         settings: dict[str, Hashable],
         times: int | None = None,
         out: Array | None = None,
     ) -> tuple[Array, ...]:
-        executable, table = self.prepare(
-            formula, signals, values, settings, times is not None, out is not None
+        executable = self.executable(formula, signals, values, settings, times is not None, out is not None)
+        arrays = leaves(values)
+        table = self._target.xp.empty(
+            (len(arrays[0] if signals is None else signals), executable.row_length), executable.layout.dtype
         )
-        xp, given = self._target.xp, [value.array for value in values if isinstance(value, PerSample)]
-        signals = None if signals is None else xp.ascontiguousarray(signals)
+        fill(executable, table, [array for array in arrays if not isinstance(array, PerSample)])
+        given = [array.array for array in arrays if isinstance(array, PerSample)]
+        signals = None if signals is None else self._target.xp.ascontiguousarray(signals)
         executable(table, signals, _planes(self._target, given, signals) if given else None, out, times or 1)
         return results(executable, table)
 
-    def prepare(
+    def executable(
         self,
         formula: Formula,
         signals: Array | None,
-        values: tuple[Array | float, ...],
+        values: Record,
         settings: dict[str, Hashable],
         feeds_back: bool,
         writes_signals: bool,
-    ) -> tuple[Executable, Array]:
-        """The compiled formula, and its table with the values filled in."""
-        key = (
+    ) -> Executable:
+        return self._loaded(
             formula,
             None if signals is None else Spec((signals.shape[1], 1), signals.dtype),
-            tuple(map(_spec, values)),
+            mapped(lambda _: 0, values),
+            tuple(map(_spec, leaves(values))),
             tuple(settings.items()),
             feeds_back,
             writes_signals,
             self._target.variant(None if signals is None else signals.shape[-1]),
         )
-        with compiling:  # Threads that need one formula wait for the first to trace it.
-            executable = self._compiled(*key)
-        first: Array = values[0] if signals is None else signals
-        table = self._target.xp.empty((len(first), executable.row_length), executable.layout.dtype)
-        in_table = (value for value in values if not isinstance(value, PerSample))
-        for field, value in zip(executable.layout.inputs, in_table, strict=True):
-            _view(table, field)[...] = value
-        return executable, table
+
+    def _load_in_turn(self, *key: Any) -> Executable:
+        with compiling:  # Threads that need one formula wait for the first to compile it.
+            return self._compiled(*key)
 
     def _compile(
         self,
         formula: Formula,
         signals: Spec | None,
+        structure: Record,
         values: tuple[Spec, ...],
         settings: tuple[tuple[str, Hashable], ...],
         feeds_back: bool,
@@ -156,14 +153,15 @@ class FusedKernels:
         def make() -> bytes:
             with _collector_paused():
                 bound = functools.partial(formula, **dict(settings))
-                traced = trace(bound, signals, values, feeds_back, writes_signals)
-                return json.dumps(
-                    [traced.layout, self._target.compile(traced, variant)], default=str
-                ).encode()
+                traced = trace(bound, signals, structure, values, feeds_back, writes_signals)
+                with CompilerError.wrapping():
+                    plan = self._target.compile(traced, variant)
+                return json.dumps([traced.layout, plan], default=str).encode()
 
-        specs = repr((signals, values, feeds_back, writes_signals, variant, self._target.identity))
+        specs = repr((signals, structure, values, feeds_back, writes_signals, variant, self._target.identity))
         layout, plan = json.loads(cached_by_name((formula, settings, specs), make))
-        return self._target.load(Layout.from_json(layout), plan)
+        with CompilerError.wrapping():
+            return self._target.load(Layout.from_json(layout), plan)
 
 
 def _spec(value: Array) -> Spec:
@@ -194,6 +192,11 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def fill(executable: Executable, table: Array, values: Iterable[Array]) -> None:
+    for field, value in zip(executable.layout.inputs, values, strict=True):
+        _view(table, field)[...] = value
 
 
 def results(executable: Executable, table: Array) -> tuple[Array, ...]:

@@ -1,50 +1,61 @@
 """Formulas evaluated as they are written, by any array API library."""
 
+import contextlib
 import itertools
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
+from .._core import sizes
 from .._core.backends import namespace, on_host
-from .._core.interfaces import Array, Formula, SourceStatistic
-from .._core.samples import for_each, product, source_statistics, tile_of, tiles
+from .._core.interfaces import Array, Formula, Namespace, Record
+from .._core.records import leaves, own_leaves
+from .._core.samples import for_each, tile_of, tiles
+
+
+class CompilerError(RuntimeError):
+    """A compiler has failed, so only the reference kernels can run."""
+
+    @classmethod
+    @contextlib.contextmanager
+    def wrapping(cls) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise cls(f"{type(error).__name__}: {error}") from error
 
 
 class ReferenceKernels:
-    name = "reference"
-
-    def __init__(self, signals: Array) -> None:
-        self._xp = namespace(signals)
-        self.steps_between_looks = 1 if on_host(signals) else 4
-
     def run(
-        self, formula: Formula, signals: Array | None, *values: Array | float, **settings: Hashable
+        self, formula: Formula, signals: Array | None, *values: Record, **settings: Hashable
     ) -> tuple[Array, ...]:
-        return formula(self._xp, signals, *values, **settings)
+        xp = self._namespace(leaves(values)[0] if signals is None else signals)
+        return own_leaves(formula(xp, signals, *values, **settings))
 
     def repeat(
         self,
         formula: Formula,
         signals: Array,
-        state: tuple[Array, ...],
-        *values: Array | float,
+        state: Record,
+        *values: Record,
         times: int,
         **settings: Hashable,
-    ) -> tuple[Array, ...]:
+    ) -> Record:
+        xp = self._namespace(signals)
         for _ in range(times):
-            state = self.run(formula, signals, *state, *values, **settings)
+            state = formula(xp, signals, state, *values, **settings)
         return state
 
-    def transform(self, matrix: Array, signals: Array, mean: Array, out: Array) -> Array:
-        return self.map(product, signals, out, matrix, mean)
-
     def map(self, formula: Formula, signals: Array, out: Array, *values: Array) -> Array:
-        pieces = list(itertools.product(*tiles(signals, has_outer_products=False)))
+        xp, pieces = namespace(signals), list(itertools.product(*tiles(signals, has_outer_products=False)))
 
         def fill(number: int) -> None:
             problems, samples = pieces[number]
-            (out[problems, :, samples],) = formula(self._xp, *tile_of(signals, values, problems, samples))
+            (out[problems, :, samples],) = formula(xp, *tile_of(signals, values, problems, samples))
 
         for_each(signals, fill, len(pieces))
         return out
 
-    def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
-        return self.run(source_statistics, signals, matrix, *values, statistic=statistic)[0]
+    def steps_between_looks(self, signals: Array) -> int:
+        return 1 if on_host(signals) else sizes.GPU_STEPS_BETWEEN_LOOKS
+
+    def _namespace(self, like: Array) -> Namespace:
+        return namespace(like)

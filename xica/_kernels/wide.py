@@ -1,53 +1,85 @@
 """Many channels: BLAS takes the products, and only what is done to each source alone is fused."""
 
-from __future__ import annotations
-
 import functools
-from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable
+from typing import Any
 
-from .._core.interfaces import Array, Formula, Namespace, SourceStatistic
-from .._core.parts import Fusing
-from .._core.samples import average, source_statistics
+from .._core.backends import namespace, require_cupy
+from .._core.interfaces import Array, Formula, Namespace, Record, SourceStatistic
+from .._core.records import leaves, mapped, own_leaves
+from .._core.samples import average, by_source, correlation
+from .fused import FusedKernels
 from .reference import ReferenceKernels
 
-if TYPE_CHECKING:
-    from .fused import FusedKernels
+
+class _Extended:
+    """An array library as an `xp` that brings some functions of its own."""
+
+    def __init__(self, library: Namespace, **functions: Callable[..., Any]) -> None:
+        vars(self).update(functions, library=library)
+
+    def __getattr__(self, name: str) -> Any:
+        return vars(self).setdefault(name, getattr(self.library, name))
 
 
 class WideKernels(ReferenceKernels):
-    name = "wide"
+    def __init__(self, fused: FusedKernels, buffers: dict[Hashable, Any]) -> None:
+        """`buffers` lasts from one pass to the next."""
+        self._fused, self._buffers = fused, buffers
 
-    def __init__(self, signals: Array, fused: FusedKernels) -> None:
-        super().__init__(signals)
-        self._fused = fused
-        self._xp = Fusing(self._xp, self._run_part, self.by_source)
+    def _namespace(self, like: Array) -> Namespace:
+        return _Extended(namespace(like), by_source=self._by_source)
 
-    def _run_part(
-        self, formula: Formula, signals: Array | None, *values: Array | float, **settings: Hashable
+    def _by_source(
+        self, xp: Namespace, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Record
     ) -> tuple[Array, ...]:
-        return self.run(formula, signals, *values, **settings)
+        if len(own_leaves(values)) < len(leaves(values)):
+            return by_source(xp.library, statistic, signals, matrix, *values)
+        return self._means(xp, statistic, signals, matrix, values)
 
-    def by_source(self, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Array) -> Array:
-        pointwise = functools.partial(self._pointwise, statistic)
-        return self.run(
-            source_statistics, signals, matrix, *values, statistic=statistic, pointwise=pointwise
-        )[0]
-
-    def _pointwise(
-        self, statistic: SourceStatistic, xp: Namespace, sources: Array, *values: Array
+    def _means(
+        self, xp: Namespace, statistic: SourceStatistic, signals: Array, matrix: Array, values: Record
     ) -> tuple[Array, ...]:
-        """Each source goes to the kernel as a problem of one channel."""
-        n_problems, n_sources, n_samples = sources.shape
-        rows, *columns = (array.reshape(n_problems * n_sources, 1, -1) for array in (sources, *values))
-        out = xp.empty((n_problems, n_sources, statistic.n_signals, n_samples), dtype=sources.dtype)
-        flat_out = out.reshape(len(rows), statistic.n_signals, n_samples)
-        (means,) = self._fused.write(one_source, rows, flat_out, *columns, statistic=statistic)
-        return *(out[:, :, i] for i in range(statistic.n_signals)), means.reshape(n_problems, n_sources, -1)
+        def of_tile(tile: Array, matrix: Array, values: Record) -> tuple[Array, ...]:
+            """Each source goes to the kernel as a problem of one channel."""
+            n_problems, n_sources, n_samples = (sources := matrix @ tile).shape
+            rows, own = mapped(lambda array: array.reshape(n_problems * n_sources, 1, -1), (sources, values))
+            out = xp.empty((len(rows), n_signals(statistic), n_samples), dtype=sources.dtype)
+            (means,) = self._fused.write(one_source, rows, out, *own, statistic=statistic)
+            found = [sources, *(out[:, i].reshape(sources.shape) for i in range(out.shape[1]))]
+            products = (correlation(xp, found[i], found[j]) for i, j in statistic.pairs)
+            return *products, means.reshape(n_problems, n_sources, -1)
+
+        return average(signals, of_tile, matrix, values)
+
+
+class GpuWideKernels(WideKernels):
+    """The small matrices' algebra would be bound by its launches, so it gets as few as it can."""
+
+    def _namespace(self, like: Array) -> Namespace:
+        xp = namespace(like)
+        eye = functools.cache(lambda size, dtype: xp.eye(size, dtype=dtype))
+        return _Extended(
+            xp,
+            by_source=self._by_source,
+            fuse_entrywise=_fuse_entrywise,
+            eye=lambda n, dtype, device: eye(n, dtype),
+        )
+
+
+@functools.cache
+def _fuse_entrywise(function: Formula) -> Callable[..., Record]:
+    cupy = require_cupy()
+    return cupy.fuse(kernel_name=function.__name__)(lambda *arrays: function(cupy, *arrays))
+
+
+def n_signals(statistic: SourceStatistic) -> int:
+    """How many its `pointwise` gives."""
+    return max(map(max, statistic.pairs), default=0)
 
 
 def one_source(
-    xp: Namespace, source: Array, *values: Array, statistic: SourceStatistic
+    xp: Namespace, source: Array, *values: Record, statistic: SourceStatistic
 ) -> tuple[Array, Array]:
     *signals, means = statistic.pointwise(xp, source, *values)
     stacked = xp.concat([source[:0], *signals], axis=0)  # The empty slice stands in where there are none.

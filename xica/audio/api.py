@@ -11,9 +11,8 @@ from .._core.backends import Backend, move_like, namespace, resolve_backend, sta
 from .._core.checks import check_positive
 from .._core.inputs import as_floating
 from .._core.interfaces import Array
-from .._kernels import resolve_kernels
+from .._kernels import KernelChoice, resolve_kernels
 from ..io.audio import AudioFiles
-from ..separation.ica import KernelChoice
 from .job import Reference, prepare
 from .recording import InMemory, Recording
 from .transform import as_audio
@@ -99,10 +98,10 @@ def separate(
     place = resolve_backend(backend)
     recording, template = _open(audio, sample_rate, place)
     staged = stage(template[:0, ...], place)
-    choice = resolve_kernels(kernels, staged, 1, [])
+    choice = resolve_kernels(kernels, staged)
     with working_on(staged):
         job = prepare(recording, n_sources, method, reference, window_ms, place, choice)
-        xp, count, position = namespace(staged), job.designer.n_sources, 0
+        xp, count, position = namespace(staged), job.estimator.n_sources, 0
         shape = (n_sources or count, len(job.views), job.n_samples)
         sources = xp.zeros(shape, dtype=staged.dtype, device=staged.device)
         for block in job.outputs():

@@ -3,25 +3,29 @@
 import dataclasses
 from typing import NamedTuple
 
-from .._core.backends import namespace
-from .._core.interfaces import Array, Kernels, Namespace, PerSample
-from .._core.linalg import identity, row_power, tiny, to_double, with_bits
-from .._core.loop import advance, begin, iterate
-from .._core.samples import own_threads
-from .._core.stacks import join
-from .._core.whitening import whiten
-from .._kernels import select_kernels
-from ..separation.contrasts import LAPLACE
-from ..separation.iva_batch import first_estimate, solve_batch
-from ..separation.iva_models import GAUSS, LowRank, Spherical
-from ..separation.iva_solver import Solver
-from ..separation.rules import rule_for
-from ..separation.spectra import Demixed, demixed, given_weights, sweep, white_spectra
-from ..separation.strategy import Rule
-from .alignment import permuted
-from .images import SILENCE, aligning_order, around, source_powers, unit_rows_and_images
+import numpy as np
 
-JOINT_METHODS = ("auxiva", "ilrma")
+from .._core.backends import move_like, namespace
+from .._core.interfaces import Array, Evaluator, Fields, Namespace, PerSample
+from .._core.linalg import row_power, tiny, to_double, with_bits
+from .._core.records import mapped
+from .._core.samples import own_threads
+from .._core.stacks import join, pad
+from .._kernels import Kernels
+from ..separation.components import Components, dewhitened
+from ..separation.engine import White, fit_by_rank
+from ..separation.estimate import first_state
+from ..separation.iva_fit import IVAFit
+from ..separation.models import MODELS, TIED_MODELS
+from ..separation.models.low_rank import LowRank
+from ..separation.models.spherical import Given, Weights
+from ..separation.rules import rule_for
+from ..separation.start import Start, first_estimate
+from ..separation.sweeps import sweep_bins, sweep_problems
+from .alignment import permuted
+from .images import SILENCE, aligning_order, smooth_over_frequency, source_powers, unit_rows_and_images
+
+JOINT_METHODS = {"auxiva": TIED_MODELS["gauss"], "ilrma": LowRank(2)}
 METHODS = ("auto", "auxica", *JOINT_METHODS)
 _SWEEPS_PER_SOURCE, _MOST_SWEEPS = 6, 30
 _MOST_REFINING_SWEEPS = 6
@@ -61,56 +65,62 @@ def levelled(X: Array) -> tuple[Array, float]:
 
 
 @dataclasses.dataclass(frozen=True)
-class Designer:
+class DemixingEstimator:
     n_sources: int
     method: str
     bin_hz: float
-    kernels: str
+    kernels: Kernels
 
     def fit(self, X: Array) -> Filters:
         """X is (bins, microphones, frames), without the last bin."""
-        X, peak = levelled(X)
+        (X, peak), (n_bins, n_microphones, n_frames) = levelled(X[None, ...]), X.shape
+        fit, start = self._fit_by_bin, Start(None, ())
+        if model := JOINT_METHODS.get(self.method):
+            fit = IVAFit(self.kernels, "auto", model, self.n_sources, _JOINT_TOL, _JOINT_SWEEPS).__call__
+            start = Start(
+                np.eye(self.n_sources, n_microphones), model.start(n_bins, self.n_sources, n_frames, 0)
+            )
+            start = mapped(lambda array: move_like(array, X), start.for_each(X, (1,)))
         with own_threads(X):
-            found = self._fit_jointly(X) if self.method in JOINT_METHODS else self._fit_by_bin(X)
-        return Filters(found.demixing / peak, found.mixing * peak)
+            found = fit_by_rank(self.kernels, X, self.n_sources, False, fit, start)
+        demixing, mixing = (to_double(namespace(X), found[name][0, ...]) for name in Filters._fields)
+        return Filters(demixing / peak, mixing * peak)
 
-    def _fit_jointly(self, X: Array) -> Filters:
-        model, n_bases = (LowRank(), 2) if self.method == "ilrma" else (Spherical(GAUSS), 0)
-        solver = Solver(model, self.n_sources, "auto", _JOINT_TOL, _JOINT_SWEEPS, self.kernels, resumes=False)
-        found = solve_batch(solver, X, first_estimate(X, self.n_sources, n_bases, 0, None), None)
-        return Filters(*(to_double(namespace(X), found[name]) for name in Filters._fields))
-
-    def _fit_by_bin(self, X: Array) -> Filters:
+    def _fit_by_bin(self, white: White, start: Start) -> Fields:
         """ICA in each bin alone, then one order for all, then sweeps in which neighbours help each other."""
-        xp, outer = namespace(X), select_kernels(self.kernels, X)
-        Z, whitening = white_spectra(outer, X, whiten(outer, X, center=False), self.n_sources)
-        kernels, rule = select_kernels(self.kernels, Z), rule_for("auto", self.n_sources)
-        W = xp.broadcast_to(identity(xp, Z), (X.shape[0], self.n_sources, self.n_sources))
-        if self.n_sources > 1:
-            W = sweep_by_bin(kernels, Z, W, min(_SWEEPS_PER_SOURCE * self.n_sources, _MOST_SWEEPS))
-            W = permuted(W, aligning_order(outer, kernels, Z, W, whitening.inverse, self.bin_hz))
-            for _ in range(min(self.n_sources + 1, _MOST_REFINING_SWEEPS)):
-                (rows,) = outer.run(_half_heard, None, W, whitening.inverse)
-                weights = _local_precision(source_powers(kernels, Z, rows))
-                W, _ = kernels.run(sweep, Z, W, PerSample(weights), rule=rule, weigh=given_weights)
-        found = Demixed(*outer.run(demixed, None, W, whitening.matrix, whitening.inverse))
-        return Filters(found.demixing, found.mixing)
+        kernels, Z, (_, whitening, dewhitening, _) = self.kernels, white.signals, white.whitening
+        W, size = first_estimate(kernels, white, start).W, Z.shape[-2]
+        if size > 1:
+            W = sweep_by_bin(kernels, Z, W, min(_SWEEPS_PER_SOURCE * size, _MOST_SWEEPS))
+            W = permuted(W, aligning_order(kernels, Z, W, dewhitening, self.bin_hz))
+            for _ in range(min(size + 1, _MOST_REFINING_SWEEPS)):
+                (rows,) = kernels.run(_partial_projection_back, None, W, dewhitening)
+                W = sweep_with_weights(kernels, Z, W, _local_precision(source_powers(kernels, Z, rows)))
+        found = Components(*kernels.run(dewhitened, None, W, whitening, dewhitening))
+        demixing, mixing = pad(found.demixing, self.n_sources, -2), pad(found.mixing, self.n_sources, -1)
+        return {"demixing": demixing[None, ...], "mixing": mixing[None, ...]}
 
 
-def sweep_by_bin(kernels: Kernels, Z: Array, W: Array, count: int) -> Array:
+def sweep_by_bin(kernels: Evaluator, Z: Array, W: Array, count: int) -> Array:
     """AuxICA with the Laplace contrast, in each bin alone."""
-    step = Rule(rule_for("auto", W.shape[-2]), LAPLACE)
-    return iterate(kernels, advance, Z, begin(W), 0.0, count, steps=count, step=step).estimate
+    rule = rule_for("auto", W.shape[-2])
+    return sweep_problems(kernels, Z, first_state(W, ()), rule, MODELS["laplace"], 0.0, count).W
 
 
-def _half_heard(xp: Namespace, _: None, W: Array, colourer: Array) -> tuple[Array]:
+def sweep_with_weights(kernels: Evaluator, Z: Array, W: Array, weights: Array) -> Array:
+    """One sweep, with (groups, sources, frames) weights that each group of consecutive bins shares."""
+    given = Weights(PerSample(weights[:, :, None, :]))
+    return kernels.run(sweep_bins, Z, W, given, rule=rule_for("auto", W.shape[-2]), model=Given())[0]
+
+
+def _partial_projection_back(xp: Namespace, _: None, W: Array, dewhitening: Array) -> tuple[Array]:
     """Rows halfway between unit power and the level heard: loud neighbours count more, but not alone."""
-    unit, images = unit_rows_and_images(xp, W, colourer)
+    unit, images = unit_rows_and_images(xp, W, dewhitening)
     return (xp.sqrt(xp.sqrt(row_power(xp, images) + SILENCE)) * unit,)
 
 
 def _local_precision(powers: Array) -> Array:
     """One over each source's variance in a frame, for each group of bins."""
-    variance = around(powers)
+    variance = smooth_over_frequency(powers)
     mean = namespace(powers).mean(variance, axis=-1, keepdims=True)
     return mean / (variance + _LEAST_VARIANCE * mean)

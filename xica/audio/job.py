@@ -12,9 +12,8 @@ from .._core.checks import check_choice, check_count
 from .._core.interfaces import Array
 from .._core.linalg import power
 from .._core.report import RankWarning
-from .._kernels import select_kernels
-from ..separation.spectra import product
-from .filters import JOINT_METHODS, METHODS, Designer, Filters, levelled, with_last_bin
+from .._kernels import Kernels
+from .filters import JOINT_METHODS, METHODS, DemixingEstimator, Filters, levelled, with_last_bin
 from .frames import WINDOW, analyse, joined, n_frames, synthesise
 from .reader import Reader
 from .recording import Recording, check_counts, window_for
@@ -31,7 +30,7 @@ _CALLER = 4  # The count of the sources, `prepare`, `separate`, its caller.
 @dataclasses.dataclass(frozen=True)
 class Job:
     reader: Reader
-    designer: Designer
+    estimator: DemixingEstimator
     filters: Filters
     n_samples: int
     references: tuple[int, ...]
@@ -57,7 +56,7 @@ class Job:
 
     def _separated_frames(self) -> Iterator[Array]:
         may_move = self.reader.n_blocks > 1 and len(self.references) > 1
-        tracker = Tracker(self.designer, self.filters, self.references) if may_move else None
+        tracker = Tracker(self.estimator, self.filters, self.references) if may_move else None
         for X in self.reader.spectra() if self.spectra is None else [self.spectra]:
             with working_on(X):
                 filters = tracker.filters_for(X) if tracker else self.filters
@@ -66,7 +65,7 @@ class Job:
 
     def _heard(self, matrices: Array, X: Array) -> Array:
         matrices = with_last_bin(namespace(X).astype(matrices, X.dtype))
-        return synthesise(product(select_kernels(self.designer.kernels, X), matrices, X), WINDOW)
+        return synthesise(self.estimator.kernels.transform(matrices, X), WINDOW)
 
 
 def prepare(
@@ -76,7 +75,7 @@ def prepare(
     reference: Reference,
     window_ms: float | None,
     backend: str | None,
-    kernels: str,
+    kernels: Kernels,
 ) -> Job:
     """Check a recording and the options, read it, and fit filters to it."""
     check_choice("method", method, METHODS)
@@ -95,12 +94,12 @@ def prepare(
         raise ValueError(f"Microphone {chosen} of {name} is silent, so it hears no talker. Choose another.")
 
     count = _count_sources(moments, n_sources or n_microphones, name)
-    designer = Designer(count, method, recording.sample_rate / size, kernels)
+    estimator = DemixingEstimator(count, method, recording.sample_rate / size, kernels)
     with working_on(frames):
         X = analyse(frames, WINDOW)
-        filters, references = _loudest_first(designer.fit(X[:-1, ...]), chosen)
+        filters, references = _loudest_first(estimator.fit(X[:-1, ...]), chosen)
     is_whole = reader.n_blocks == 1 and X.shape[-1] == n_frames(n_samples, size)
-    return Job(reader, designer, filters, n_samples, references, reference == "all", X if is_whole else None)
+    return Job(reader, estimator, filters, n_samples, references, reference == "all", X if is_whole else None)
 
 
 def _count_sources(moments: Array, n_wanted: int, name: str) -> int:

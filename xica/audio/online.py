@@ -10,17 +10,16 @@ import math
 import numpy as np
 
 from .._core.backends import namespace, to_numpy
-from .._core.interfaces import Array, DType, Kernels, PerSample
+from .._core.interfaces import Array, DType, PerSample
 from .._core.linalg import identity, power, row_power, tiny, with_bits
 from .._core.stacks import contiguous
-from .._kernels import select_kernels
+from .._kernels import Kernels
 from ..metrics.assignment import assign
-from ..separation.rules import rule_for
-from ..separation.spectra import given_weights, sweep, white_noise
+from ..separation.engine import white_noise
 from . import recursion
 from .alignment import as_matrices, permuted
-from .filters import sweep_by_bin, with_last_bin
-from .images import BINS_PER_GROUP, aligning_order, around, source_powers
+from .filters import sweep_by_bin, sweep_with_weights, with_last_bin
+from .images import BINS_PER_GROUP, aligning_order, smooth_over_frequency, source_powers
 
 _FRAMES_PER_STEP = 4
 _FIRST_COVARIANCE = 1e-2
@@ -37,7 +36,7 @@ class OnlineIVA:
         """`n_remembered` is the time constant of forgetting, in frames."""
         self._retention = math.exp(-_FRAMES_PER_STEP / n_remembered)
         self._bin_hz, self._reference = bin_hz, reference
-        self._choice = "reference" if kernels == "reference" else "fused"  # A stream repays any compiling.
+        self._kernels = Kernels(kernels, is_long_job=True)
         n_recent = int(np.clip(_RECENT_MEMORIES * n_remembered, *_RECENT_FRAMES))
         self._recent: collections.deque[Array] = collections.deque(maxlen=n_recent)
         self._period, self._n_seen = int(_PERIOD * n_recent / _FRAMES_PER_STEP) * _FRAMES_PER_STEP, 0
@@ -55,7 +54,7 @@ class OnlineIVA:
         return Y
 
     def _see(self, frame: Array, dtype: DType) -> None:
-        xp, kernels = namespace(frame), select_kernels(self._choice, frame[..., None])
+        xp, kernels = namespace(frame), self._kernels
         self._recent.append(frame)
         self._n_seen += 1
         if not self._state:
@@ -85,10 +84,9 @@ class OnlineIVA:
         W = W / xp.sqrt(xp.mean(source_powers(kernels, X, W), axis=-1, keepdims=True))
         W = sweep_by_bin(kernels, X, W, _SWEEPS_BY_BIN)
         eye = xp.broadcast_to(identity(xp, W), W.shape)
-        W = permuted(W, _least_change(aligning_order(kernels, kernels, X, W, eye, self._bin_hz), X))
+        W = permuted(W, _least_change(aligning_order(kernels, X, W, eye, self._bin_hz), X))
         for _ in range(_JOINT_SWEEPS):
-            weights = PerSample(_weights(source_powers(kernels, X, W)))
-            W, _ = kernels.run(sweep, X, W, weights, rule=rule_for("auto", W.shape[1]), weigh=given_weights)
+            W = sweep_with_weights(kernels, X, W, _weights(source_powers(kernels, X, W)))
         W = W / xp.sqrt(xp.mean(row_power(xp, W), axis=0))
         return W, *kernels.run(recursion.covariances, X, W, PerSample(_weights(source_powers(kernels, X, W))))
 
@@ -101,7 +99,9 @@ def _first_state(x: Array) -> tuple[Array, Array]:
 
 def _weights(powers: Array) -> Array:
     """One over each source's variance, for each group of bins."""
-    return around(powers) ** -_LOCAL_SHARE * namespace(powers).mean(powers, axis=0) ** (_LOCAL_SHARE - 1)
+    return smooth_over_frequency(powers) ** -_LOCAL_SHARE * namespace(powers).mean(powers, axis=0) ** (
+        _LOCAL_SHARE - 1
+    )
 
 
 def _least_change(order: Array, X: Array) -> Array:

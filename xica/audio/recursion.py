@@ -6,7 +6,8 @@ The state of a bin is W and ``U_k = W V_k W^H``, the weighted covariances of its
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import adjoint, identity, power, row_power, total_power
 from .._core.samples import average, sample_mean, weighted_covariances
-from ..separation.rules import definite, project
+from ..separation.rules.auxica1 import project
+from ..separation.rules.bound import definite
 from .images import unit_rows_and_images
 
 _NOISE_IN_BIN, _NOISE_IN_FRAME = 1e-5, 1e-9
@@ -30,7 +31,7 @@ def learn(
     noise = sample_mean(xp, weight * noise_power(xp, x))[..., None] * (W @ adjoint(xp, W))[..., None, :, :]
     U = retention * U + (1 - retention) * (weighted_covariances(xp, W @ x, weight) + noise)
     eye = identity(xp, W)
-    update = project(xp, [(slice(0, W.shape[-2]), definite(xp, U))], eye)[0] / xp.sqrt(gain)
+    update = project(xp, definite(xp, U), eye, eye, slice(0, W.shape[-2]))[0] / xp.sqrt(gain)
     G, is_finite = update[..., None, :, :], total_power(xp, update) < xp.inf
     U = _hermitian(xp, G @ U @ adjoint(xp, G) * gain[..., None])
     # One failure in one bin must not last for the rest of the stream.

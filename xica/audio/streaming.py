@@ -10,11 +10,11 @@ from .._core.inputs import as_floating, check_finite
 from .._core.interfaces import Array
 from .._core.linalg import is_complex
 from .._core.stacks import join, pad, spans
-from .._kernels import KERNELS, MAX_FUSED_CHANNELS
-from ..separation.ica import KernelChoice
+from .._kernels import KERNELS, KernelChoice
 from .frames import OVERLAP, WINDOW, Adder, Framer, analyse, constant_frame, synthesise, window_size
 from .online import OnlineIVA
 
+_MOST_MICROPHONES = 8
 _MOST_FRAMES_AT_ONCE = 64
 
 
@@ -60,7 +60,7 @@ class StreamSeparator:
         backend: Backend = None,
         kernels: KernelChoice = "auto",
     ) -> None:
-        self.n_microphones = check_count("n_microphones", n_microphones, 2, MAX_FUSED_CHANNELS)
+        self.n_microphones = check_count("n_microphones", n_microphones, 2, _MOST_MICROPHONES)
         self.latency = window_size(sample_rate, window_ms)
         self._hop = self.latency // OVERLAP
         n_remembered = check_positive("memory_s", memory_s) * sample_rate / self._hop

@@ -9,11 +9,9 @@ from .._core.interfaces import Array
 from .._core.linalg import identity, power, row_power, tiny, to_double, with_bits
 from .._core.samples import covariance
 from .._core.stacks import indices
-from .._kernels import select_kernels
 from ..metrics.assignment import assign
-from ..separation.spectra import product
-from .filters import Designer, Filters, levelled
-from .images import around
+from .filters import DemixingEstimator, Filters, levelled
+from .images import smooth_over_frequency
 from .recording import fewest_frames
 
 _PROBE_BINS = 512  # Most of the power of speech, and a fraction of the work.
@@ -25,8 +23,8 @@ _LEAST_SHARE = 1e-2
 
 
 class Tracker:
-    def __init__(self, designer: Designer, overall: Filters, references: tuple[int, ...]) -> None:
-        self._designer, self._references = designer, references
+    def __init__(self, estimator: DemixingEstimator, overall: Filters, references: tuple[int, ...]) -> None:
+        self._estimator, self._references = estimator, references
         self._known = [overall]  # And then the latest fit that replaced them.
         self._low = slice(0, min(_PROBE_BINS, overall.mixing.shape[0]))
         self._guide = overall  # The latest filters that were fitted while all talkers spoke.
@@ -39,13 +37,13 @@ class Tracker:
         if live.shape[0] < fewest_frames(spectra.shape[1]):
             return self._known[-1]
         probe = xp.take(spectra[self._low, ...], live, axis=2)
-        fresh, probe = self._matched(self._designer.fit(probe)), levelled(probe)[0]
+        fresh, probe = self._matched(self._estimator.fit(probe)), levelled(probe)[0]
         Y, *outputs = (self._outputs(filters, probe) for filters in (fresh, *self._known))
         dependence, best = min((_dependence(known), number) for number, known in enumerate(outputs))
         gain = (dependence - _dependence(Y)) * live.shape[0] / (Y.shape[1] - 1)
         if gain < _CLEAR_GAIN or xp.sum(power(xp, Y - outputs[best])) < _CLEAR_CHANGE * xp.sum(power(xp, Y)):
             return self._known[best]
-        return self._adopted(self._designer.fit(xp.take(spectra[:-1, ...], live, axis=2)))
+        return self._adopted(self._estimator.fit(xp.take(spectra[:-1, ...], live, axis=2)))
 
     def _adopted(self, fresh: Filters) -> Filters:
         fresh = self._matched(fresh)
@@ -65,7 +63,7 @@ class Tracker:
 
     def _outputs(self, filters: Filters, probe: Array) -> Array:
         matrices = with_bits(namespace(probe), filters.to(self._references)[self._low, ...], 32)
-        return product(select_kernels(self._designer.kernels, probe), matrices, probe)
+        return self._estimator.kernels.transform(matrices, probe)
 
 
 def _levels(filters: Filters) -> Array:
@@ -79,5 +77,5 @@ def _dependence(Y: Array) -> float:
     Y = Y / xp.sqrt(row_power(xp, Y) / Y.shape[-1] + tiny(xp, Y))
     correlation = to_double(xp, covariance(xp, Y))
     volume = xp.linalg.slogdet(correlation + _LEAST_VARIANCE * identity(xp, correlation))[1]
-    spread = xp.log(around(power(xp, Y)) + _LEAST_VARIANCE)
+    spread = xp.log(smooth_over_frequency(power(xp, Y)) + _LEAST_VARIANCE)
     return float(xp.mean(spread)) - float(xp.mean(volume)) / Y.shape[1]

@@ -9,8 +9,8 @@ import numpy as np
 from .._core.files import writing
 from ..io.signals import SignalFile, read_signals, write_sources
 from ..separation import ICAResult, auxica
-from ..separation.contrasts import CONTRASTS
-from ..separation.ica import METHODS
+from ..separation.models import MODELS
+from ..separation.rules import RULES
 from ._options import add_backend, check_outputs
 
 _AUXICA_OPTIONS = ("n_components", "method", "contrast", "max_iter", "tol", "backend")
@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--skip", action="append", default=[], metavar="COLUMN", help="a column to ignore; may be repeated"
     )
     parser.add_argument("-n", "--n-components", type=int, help="how many sources (default: the data's rank)")
-    parser.add_argument("--method", choices=METHODS, default="auto")
-    parser.add_argument("--contrast", choices=CONTRASTS, default="auto")
+    parser.add_argument("--method", choices=("auto", *RULES), default="auto")
+    parser.add_argument("--contrast", choices=MODELS, default="auto")
     parser.add_argument("--max-iter", type=int, default=1000)
     parser.add_argument("--tol", type=float, help="the bound on the relative gradient")
     add_backend(parser, "numpy")

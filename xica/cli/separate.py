@@ -13,14 +13,13 @@ import numpy as np
 from .._core.backends import resolve_backend, to_numpy
 from .._core.files import writing
 from .._core.interfaces import Array
+from .._kernels import Kernels
 from ..audio.filters import METHODS
 from ..audio.job import Job, Reference, prepare
 from ..audio.overview import overview
 from ..audio.recording import check_counts
 from ..io.audio import AudioFiles, write_unclipped
 from ._options import add_backend, check_outputs
-
-_FEWEST_COMPILED_ENTRIES = 2**21
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,13 +76,11 @@ def run(options: argparse.Namespace) -> None:
     figures = [folder / f"{stem}.png"] * options.plot
     check_outputs([*paths, *figures], options.files, options.force)
 
-    # A short clip is done before the compiler would have loaded.
-    is_short = backend == "numpy" and files.shape[1] * files.shape[0] ** 2 < _FEWEST_COMPILED_ENTRIES
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
     with tqdm(total=2 * files.shape[1], bar_format=layout, leave=False, disable=None) as bar:
         chosen = (options.n_sources, options.method, options.reference, options.window_ms)
-        job = prepare(_Watched(files, bar), *chosen, backend, "reference" if is_short else "auto")
-        paths = paths[: job.designer.n_sources]
+        job = prepare(_Watched(files, bar), *chosen, backend, Kernels("auto"))
+        paths = paths[: job.estimator.n_sources]
         folder.mkdir(parents=True, exist_ok=True)
         gain = _write(job, files, paths, figures)
     print(f"Wrote {', '.join(path.name for path in [*paths, *figures])} in {folder}")

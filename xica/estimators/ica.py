@@ -10,7 +10,6 @@ from .._core.backends import Backend
 from .._core.checks import check_choice
 from .._core.interfaces import Array
 from ..separation import Contrast, auxica
-from ..separation.ica import Method
 
 _DTYPES = (np.float64, np.float32)
 
@@ -40,7 +39,7 @@ class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         self,
         n_components: int | None = None,
         *,
-        method: Method = "auto",
+        method: str = "auto",
         contrast: str | Contrast = "auto",
         whiten: str | bool = "unit-variance",
         max_iter: int = 1000,

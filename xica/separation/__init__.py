@@ -1,10 +1,10 @@
 """Independent component analysis on stacks of problems."""
 
 from .._core.report import ConvergenceWarning, RankWarning
-from .contrasts import Contrast
 from .ica import auxica, fastica, natural_gradient
 from .iva import auxiva, ilrma
 from .iva_result import IVAResult
+from .models.contrast import Contrast
 from .report import IdentifiabilityWarning, OutlierWarning
 from .result import ICAResult, load
 from .stability import Stability, stability

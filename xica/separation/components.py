@@ -5,58 +5,57 @@ from typing import NamedTuple
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import (
     adjoint,
-    cholesky,
     invert_unit_rows,
-    log_determinant,
+    log_volume,
     power,
     row_power,
     sorting_matrix,
     tiny,
+    to_double,
 )
 
 _TIE_BREAK = 1e-4
 
 
 class Components(NamedTuple):
+    """In double precision."""
+
     demixing: Array
+    """Its rows give sources of unit power."""
     mixing: Array
     scale: Array
-    objective: Array
-    traits: Array
+    """The length of each row of W, as a column."""
+    log_determinant: Array
+    """``log|det W|``, as (..., 1, 1)."""
 
 
-def describe(
-    xp: Namespace,
-    _: None,
-    W: Array,
-    cost: Array,
-    traits: Array,
-    whitener: Array,
-    colourer: Array,
-    *,
-    keep_order: bool,
-) -> Components:
-    """Rows of unit power, in an order and with a phase that the data fixes; and the objective at W.
-
-    `cost` and `traits` have a row for each source. The traits are only put in the new order.
-    """
-    W = xp.astype(W, whitener.dtype)
+def dewhitened(xp: Namespace, _: None, W: Array, whitening: Array, dewhitening: Array) -> Components:
+    W = to_double(xp, W)
     scale = xp.sqrt(row_power(xp, W))
-    unit = W / scale
-    inverse, log_size = invert_unit_rows(xp, unit)
-    mixing = colourer @ inverse
-    log_volume = log_determinant(xp, cholesky(xp, adjoint(xp, colourer) @ colourer)[0])
-    objective = xp.sum(cost - xp.log(scale), axis=(-2, -1)) - log_size + log_volume
+    inverse, log_size = invert_unit_rows(xp, W / scale)
+    log_determinant = log_size + xp.sum(xp.log(scale), axis=-2, keepdims=True)
+    return Components(
+        xp.matmul(W / scale, whitening), xp.matmul(dewhitening, inverse), scale, log_determinant
+    )
 
+
+def canonical(
+    xp: Namespace, W: Array, whitening: Array, dewhitening: Array, traits: Array, keep_order: bool
+) -> tuple[Components, Array]:
+    """In an order and with a phase that the data fixes, and with the determinant in the input's coordinates.
+
+    `traits` has a row for each source, and is only put in the new order.
+    """
+    demixing, mixing, scale, log_determinant = dewhitened(xp, None, W, whitening, dewhitening)
     # Shares of each channel's power do not depend on the channels' units.
     share = power(xp, mixing) / (row_power(xp, mixing) + tiny(xp, mixing))
     phase = _phase_at_largest_share(xp, mixing, share)
-    demixing, mixing = (phase.mT * unit) @ whitener, mixing * adjoint(xp, phase).mT
+    demixing, mixing = phase.mT * demixing, mixing * adjoint(xp, phase).mT
     if not keep_order:
         order = sorting_matrix(xp, -xp.sum(share, axis=-2, keepdims=True))
         demixing, scale, traits = (xp.matmul(order.mT, rows) for rows in (demixing, scale, traits))
         mixing = xp.matmul(mixing, order)
-    return Components(demixing, mixing, scale[..., 0], objective, traits)
+    return Components(demixing, mixing, scale, log_determinant - log_volume(xp, dewhitening.mT)), traits
 
 
 def _phase_at_largest_share(xp: Namespace, mixing: Array, share: Array) -> Array:

@@ -1,43 +1,44 @@
-"""The way out of the one false minimum that choosing a model for each source brings."""
+"""The way out of the false minima that choosing a model for each source brings."""
 
 import math
 
 from .._core.backends import namespace
-from .._core.interfaces import Array, Kernels
+from .._core.interfaces import Array, Evaluator
 from .._core.linalg import is_complex, sorting_matrix, total_power
-from .contrasts import LOGCOSH
-from .quasi_newton import Search
-from .statistics import CLEAR_EVIDENCE, Summary, standard_errors, summarise
+from .diagnostics import Summary, summarise
+from .estimate import Estimate
+from .models.base import SourceModel
+from .models.contrast import CLEAR_EVIDENCE, standard_error
 
 _FAINT_EXCESS = 0.05  # A uniform source is 0.12 below Gaussian.
 
 
-def escape(kernels: Kernels, Z: Array, search: Search, summary: Summary) -> Search | None:
-    """Leave a false minimum, if some problem is in one.
+def escape(
+    kernels: Evaluator, Z: Array, estimate: Estimate, summary: Summary, model: SourceModel
+) -> Estimate | None:
+    """An estimate in which the problems that were in a false minimum have left it, and run again.
 
-    Equal parts of a Laplace and a uniform source are faintly sub-Gaussian, and a minimum under that model.
-    Turned by 45 degrees, such a pair is far less Gaussian.
+    Equal parts of a super-Gaussian and a sub-Gaussian source are nearly Gaussian, and can be a minimum under
+    either model. So the two most Gaussian sources are turned by 45 degrees, and stay so if they become far less
+    Gaussian.
     """
     xp = namespace(Z)
-    faintest = standard_errors(_FAINT_EXCESS, Z.shape[-1], is_complex(xp, Z))
-    is_faint = search.is_subgaussian & (summary.evidence > -faintest)
-    is_suspect = search.converged & (xp.count_nonzero(is_faint, axis=(1, 2)) > 1)
+    size = xp.abs(summary.evidence)
+    is_faint = size < _FAINT_EXCESS / standard_error(Z.shape[-1], is_complex(xp, Z))
+    is_suspect = estimate.converged & (xp.count_nonzero(is_faint, axis=1, keepdims=True) > 1)
     if not xp.any(is_suspect):
         return None
-    order = sorting_matrix(xp, xp.where(is_faint, summary.evidence, math.inf).mT)
+    order = sorting_matrix(xp, size.mT)
     first, second = order[..., :1], order[..., 1:2]
     turn = (math.sqrt(0.5) - 1) * (first * first.mT + second * second.mT)
     turn = turn + math.sqrt(0.5) * (first * second.mT - second * first.mT)
-    turned = search.estimate + xp.matmul(turn, search.estimate)
+    turned = estimate._replace(W=estimate.W + xp.matmul(turn, estimate.W))
     before, after = (
-        total_power(xp, (first + second) * evidence)
-        for evidence in (summary.evidence, summarise(kernels, Z, turned, LOGCOSH).evidence)
+        total_power(xp, (first + second) * own.evidence)
+        for own in (summary, summarise(kernels, Z, turned, model))
     )
-    is_better = is_suspect[:, None, None] & (after > 2 * before + 2 * CLEAR_EVIDENCE**2)
+    is_better = is_suspect & (after > 2 * before + 2 * CLEAR_EVIDENCE**2)
     if not xp.any(is_better):
         return None
-    return search._replace(
-        running=search.running | is_better[:, 0, 0],
-        converged=search.converged & ~is_better[:, 0, 0],
-        estimate=xp.where(is_better, turned, search.estimate),
-    )
+    W = xp.where(is_better, turned.W, estimate.W)
+    return estimate._replace(running=is_better, converged=estimate.converged & ~is_better, W=W)

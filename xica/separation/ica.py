@@ -4,34 +4,33 @@ from typing import Literal
 
 import numpy as np
 
-from .._core.backends import Backend, namespace, resolve_backend, stage
+from .._core.backends import Backend, move_like, namespace, resolve_backend, stage, to_numpy, working_on
 from .._core.checks import check_choice, check_count, check_positive
 from .._core.inputs import as_signals, check_separable
-from .._core.interfaces import Array
+from .._core.interfaces import Array, Fields
 from .._core.linalg import is_complex
-from .._core.loop import MAX_ITER
-from .._kernels import resolve_kernels
-from .batch import solve_batch
-from .contrasts import Contrast, resolve_contrast
+from .._core.loop import MAX_ITER, Status
+from .._kernels import KernelChoice, resolve_kernels
+from .diagnostics import find_outliers
+from .engine import separate
+from .ica_fit import ICAFit
+from .models import MODELS
+from .models.base import SourceModel
+from .models.contrast import Contrast, Fixed, checked_contrast
 from .report import warn_about
 from .result import ICAResult
 from .rules import RULES
-from .solver import Solver
-from .start import checked_start
+from .start import Start, checked_rows, count_sources
 from .strategy import Strategy
 
-type Method = Literal["auto", "auxica1", "auxica2", "iss"]
-type KernelChoice = Literal["auto", "fused", "reference"]
 type Centring = bool | Literal["auto"]
-
-METHODS = ("auto", "auxica1", "auxica2", "iss")
 
 
 def auxica(
     X: Array,
     n_components: int | None = None,
     *,
-    method: Method = "auto",
+    method: str = "auto",
     contrast: str | Contrast = "auto",
     center: Centring = "auto",
     whiten: bool = True,
@@ -54,9 +53,9 @@ def auxica(
     n_components
         Separate only this many principal components. By default, as many as the data's rank.
     method
-        "auxica1" and "auxica2" are the paper's rules, one row or one pair of rows at a time. "iss" is
-        iterative source steering. "auto" takes quasi-Newton steps with an auxiliary-function sweep as their
-        safeguard, after plain sweeps where those are fused.
+        "auto" takes quasi-Newton steps, with an auxiliary-function sweep as their safeguard. "auxica1" and
+        "auxica2" are the paper's rules, one row or one pair of rows at a time. "iss" is iterative source
+        steering, "ip2" iterative projection of two rows, and "ipa" iterative projection with adjustment.
     contrast
         G: "logcosh", "laplace" or a `Contrast`. "auto" is log cosh for super-Gaussian sources and
         ``r^2 / 2 - log cosh r`` for sub-Gaussian ones, chosen per source. Problems that hold the latter are
@@ -81,9 +80,9 @@ def auxica(
         Results come back as the kind of array that went in. A PyTorch tensor is read in place, and no
         gradients flow back to it.
     kernels
-        "fused" compiles the formulas; "reference" runs them as plain array code. "auto" is "fused" unless
-        the problem is too small to be worth loading a compiler. Named rules are fused up to 16
-        sources, or 8 on a GPU.
+        "fused" compiles the formulas, and "reference" runs them as plain array code. "auto" compiles what is
+        worth it, and falls back to array code. Named rules are fused up to 16 sources. The choice changes
+        speed and rounding, never the algorithm.
 
     Returns
     -------
@@ -101,7 +100,7 @@ def auxica(
     >>> xica.auxica(trial.signals).sources.shape
     (3, 1000)
     """
-    check_choice("method", method, METHODS)
+    check_choice("method", method, ["auto", *RULES])
     return _separate(
         X, n_components, method, (), contrast, center, whiten, init, max_iter, tol, history, backend, kernels
     )
@@ -127,20 +126,9 @@ def fastica(
     `tol` bounds the gradient among such matrices.
     """
     return _separate(
-        X,
-        n_components,
-        "fastica",
-        (),
-        contrast,
-        center,
-        whiten,
-        init,
-        max_iter,
-        tol,
-        history,
-        backend,
+        X, n_components, "fastica", (), contrast, center, whiten, init, max_iter, tol, history, backend,
         kernels,
-    )
+    )  # fmt: skip
 
 
 def natural_gradient(
@@ -173,7 +161,7 @@ def _separate(
     X: Array,
     n_components: int | None,
     method: str,
-    parameters: tuple[float, ...],
+    options: tuple[float, ...],
     contrast: str | Contrast,
     center: Centring,
     whiten: bool,
@@ -192,38 +180,58 @@ def _separate(
     check_separable(given.shape)
     X = stage(given, backend)
     xp = namespace(X)
-    start = None if init is None else checked_start(init, X)
-    n_sources = count_sources(n_components, X.shape[-2], start and start.demixing)
-    if start is None and not whiten:
+    rows = init._minimiser if isinstance(init, ICAResult) else init
+    rows = None if rows is None else checked_rows(rows, X, is_earlier_result=isinstance(init, ICAResult))
+    n_sources = count_sources(n_components, X.shape[-2], rows)
+    if rows is None and not whiten:
         if n_sources < X.shape[-2]:
             raise ValueError("With whiten=False, fewer components than channels need an init to start from.")
-        start = checked_start(np.eye(n_sources), X)
-    strategy = Strategy(
-        method,
-        parameters,
-        resolve_contrast(contrast),
-        is_adaptive=is_adaptive(method, contrast),
-        tol=check_positive(
-            "tol", default_tol(xp.finfo(X.dtype).bits, contrast) if tol is None else tol, or_zero=True
-        ),
-        max_iter=check_count("max_iter", max_iter, 0, MAX_ITER),
+        rows = np.eye(n_sources)
+    tol = check_positive(
+        "tol", default_tol(xp.finfo(X.dtype).bits, contrast) if tol is None else tol, or_zero=True
     )
-    user_functions = contrast.functions if isinstance(contrast, Contrast) else []
-    solver = Solver(
-        n_sources,
-        strategy,
-        center=centring(center, is_complex(xp, X)),
-        keep_order=init is not None,
-        history=history,
-        kernels=resolve_kernels(kernels, X, n_sources if method in RULES else 1, user_functions),
+    model = source_model(contrast, method)
+    strategy = Strategy(method, model, tol, check_count("max_iter", max_iter, 0, MAX_ITER), options)
+    functions = contrast.functions if isinstance(contrast, Contrast) else []
+    chosen = resolve_kernels(kernels, X, n_sources if method in RULES else 1, functions)
+
+    parameters = model.resume(init) if isinstance(init, ICAResult) else None
+    start = Start(rows, parameters or model.start(1, n_sources, X.shape[-1], 0)).for_each(X, X.shape[:-2])
+    fit = ICAFit(chosen, strategy, n_sources, keep_order=init is not None, history=history)
+    fields = separate(
+        chosen, X, X.shape[:-2], n_sources, centring(center, is_complex(xp, X)), fit, start, backend
     )
-    result = solve_batch(solver, X, start, backend, template=given)
-    warn_about(result, n_sources, strategy.tol, strategy.max_iter)
+    with working_on(X):
+        fields["outlier"] = find_outliers(fields["sources"], fields.pop("has_one_peak"))
+        if ((status := to_numpy(fields["status"])) == Status.RANK_DEFICIENT).any():
+            fields = _trimmed(fields)
+    fields = {name: move_like(array, given) for name, array in fields.items()}
+    result = ICAResult(**fields, method=method, kernels=chosen.name)
+    warn_about(result, status, n_sources, tol, strategy.max_iter)
     return result
 
 
-def is_adaptive(method: str, contrast: str | Contrast) -> bool:
-    return contrast == "auto" and method != "fastica"  # FastICA finds both kinds by itself.
+def _trimmed(fields: Fields) -> Fields:
+    """Without the sources that no problem has."""
+    count = min(fields["scale"].shape[-1], int(to_numpy(fields["rank"]).max()))
+    if count == 0:
+        raise ValueError("X holds no signal: every channel is constant, or too faint for its dtype.")
+    rows = {name: fields[name][..., :count, :] for name in ("sources", "demixing", "_minimiser")}
+    return (
+        fields
+        | rows
+        | {name: fields[name][..., :count] for name in ("mixing", "scale", "subgaussian", "identifiable")}
+    )
+
+
+def source_model(contrast: str | Contrast, method: str) -> SourceModel:
+    if isinstance(contrast, Contrast):
+        return Fixed(checked_contrast(contrast))
+    if not isinstance(contrast, str):
+        raise TypeError(f"contrast must be a name or an xica.Contrast(value, weight), not {contrast!r}.")
+    check_choice("contrast", contrast, MODELS)
+    # FastICA finds both kinds of source by itself.
+    return MODELS["logcosh" if contrast == "auto" and method == "fastica" else contrast]
 
 
 def centring(center: bool | str, has_phase: bool) -> bool | None:
@@ -235,16 +243,3 @@ def default_tol(bits: int, contrast: str | Contrast) -> float:
     # Near its corner the Laplace gradient magnifies the rounding of W a thousand times.
     single, double = (1e-3, 1e-4) if contrast == "laplace" else (1e-4, 1e-6)
     return single if bits == 32 else double
-
-
-def count_sources(n_components: int | None, n_channels: int, start: Array | None) -> int:
-    if n_components is None:
-        return n_channels if start is None else start.shape[-2]
-    if check_count("n_components", n_components, 1) > n_channels:
-        raise ValueError(
-            f"n_components={n_components} is more than the {n_channels} channels of X, "
-            "and there can be at most one source for each channel."
-        )
-    if start is not None and start.shape[-2] != n_components:
-        raise ValueError(f"init has {start.shape[-2]} sources and n_components is {n_components}. Omit one.")
-    return int(n_components)

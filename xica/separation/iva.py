@@ -1,25 +1,27 @@
 """The public functions: documentation and checks."""
 
-from typing import Literal
+import numpy as np
 
-from .._core.backends import Backend, move_like, resolve_backend, stage, to_numpy
+from .._core.backends import Backend, move_like, resolve_backend, stage, to_numpy, working_on
 from .._core.checks import check_choice, check_count, check_positive
-from .._core.inputs import as_spectra, explain_overflow
+from .._core.inputs import as_spectra
 from .._core.interfaces import Array, Formula
 from .._core.loop import MAX_ITER, Status
 from .._core.report import ConvergenceWarning, RankWarning, warn_where
-from .._core.whitening import NotFiniteError
-from .._kernels import resolve_kernels
-from .contrasts import LAPLACE, Contrast, resolve_contrast
-from .ica import METHODS, KernelChoice, Method
-from .iva_batch import can_resume, first_estimate, solve_batch
-from .iva_models import GAUSS, LowRank, Model, Spherical
+from .._kernels import KernelChoice, resolve_kernels
+from .engine import separate
+from .iva_fit import IVAFit
 from .iva_result import IVAResult
-from .iva_solver import Solver
+from .models import TIED_MODELS
+from .models.base import TiedModel
+from .models.contrast import Contrast, checked_contrast
+from .models.low_rank import LowRank
+from .models.spherical import Spherical
+from .rules import RULES
+from .start import Start, checked_rows, count_sources
 
 MAX_CHANNELS = 64
 MAX_BASES = 64
-_MODELS = {"laplace": LAPLACE, "gauss": GAUSS}
 _CALLER = 4
 
 
@@ -27,8 +29,8 @@ def auxiva(
     X: Array,
     n_components: int | None = None,
     *,
-    model: Literal["laplace", "gauss"] | Contrast = "laplace",
-    method: Method = "auto",
+    model: str | Contrast = "laplace",
+    method: str = "auto",
     init: IVAResult | Array | None = None,
     max_iter: int = 1000,
     tol: float = 3e-3,
@@ -71,12 +73,12 @@ def auxiva(
     >>> xica.istft(result.project_back(), 16000).shape
     (2, 16000)
     """
-    if not isinstance(model, Contrast):
-        check_choice("model", model, _MODELS)
-    contrast = resolve_contrast(model) if isinstance(model, Contrast) else _MODELS[model]
-    functions = contrast.functions if isinstance(model, Contrast) else []
+    if isinstance(model, Contrast):
+        tied, functions = Spherical(checked_contrast(model)), model.functions
+        return _separate(X, n_components, tied, 0, method, init, max_iter, tol, backend, kernels, functions)
+    check_choice("model", model, TIED_MODELS)
     return _separate(
-        X, n_components, Spherical(contrast), 0, 0, method, init, max_iter, tol, backend, kernels, functions
+        X, n_components, TIED_MODELS[model], 0, method, init, max_iter, tol, backend, kernels, []
     )
 
 
@@ -86,7 +88,7 @@ def ilrma(
     *,
     n_bases: int = 2,
     seed: int | None = 0,
-    method: Method = "auto",
+    method: str = "auto",
     init: IVAResult | Array | None = None,
     max_iter: int = 1000,
     tol: float = 1e-3,
@@ -105,17 +107,14 @@ def ilrma(
     seed
         For the first bases and activations. All recordings and backends get the same ones.
     """
-    n_bases = check_count("n_bases", n_bases, 1, MAX_BASES)
-    return _separate(
-        X, n_components, LowRank(), n_bases, seed, method, init, max_iter, tol, backend, kernels, []
-    )
+    model = LowRank(check_count("n_bases", n_bases, 1, MAX_BASES))
+    return _separate(X, n_components, model, seed, method, init, max_iter, tol, backend, kernels, [])
 
 
 def _separate(
     X: Array,
     n_components: int | None,
-    model: Model,
-    n_bases: int,
+    model: TiedModel,
     seed: int | None,
     method: str,
     init: IVAResult | Array | None,
@@ -125,32 +124,41 @@ def _separate(
     kernels: str,
     user_functions: list[Formula],
 ) -> IVAResult:
-    check_choice("method", method, METHODS)
+    check_choice("method", method, ["auto", *RULES])
     backend, given = resolve_backend(backend), as_spectra(X)
     _check_shape(given.shape)
     X = stage(given, backend)
-    start = first_estimate(X, n_components, n_bases, seed, init)
-    n_sources = start.W.shape[-2]
-    solver = Solver(
-        model,
-        n_sources,
-        method,
-        tol=check_positive("tol", tol, or_zero=True),
-        max_iter=check_count("max_iter", max_iter, 0, MAX_ITER),
-        kernels=resolve_kernels(kernels, X, n_sources, user_functions),
-        resumes=can_resume(init, X.shape[-1], n_bases),
+    *_, n_bins, n_channels, n_frames = X.shape
+    rows = None if init is None else _checked_start(init, X)
+    n_sources = count_sources(n_components, n_channels, rows)
+    tol, max_iter = check_positive("tol", tol, or_zero=True), check_count("max_iter", max_iter, 0, MAX_ITER)
+    chosen = resolve_kernels(kernels, X, n_sources, user_functions)
+
+    # An earlier result is continued as it is only if its factors fit.
+    resumes = isinstance(init, IVAResult) and init.activations.shape[-3::2] == (
+        n_frames,
+        getattr(model, "n_bases", 0),
     )
-    try:
-        arrays = solve_batch(solver, X, start, backend)
-    except NotFiniteError:
-        explain_overflow(X)
+    parameters = (resumes and model.resume(init)) or model.start(n_bins, n_sources, n_frames, seed)
+    start = Start(np.eye(n_sources, n_channels) if rows is None else rows, parameters).for_each(
+        X, X.shape[:-3]
+    )
+    fit = IVAFit(chosen, method, model, n_sources, tol, max_iter, keeps_scale=resumes)
+    fields = separate(chosen, X, X.shape[:-3], n_sources, False, fit, start, backend)
     result = IVAResult(
-        **{name: move_like(array, given) for name, array in arrays.items()},
-        method=method,
-        kernels="fused" if solver.has_run_fused else "reference",
+        **{name: move_like(a, given) for name, a in fields.items()}, method=method, kernels=chosen.name
     )
-    _warn_about(result, solver)
+    _warn_about(result, fit)
     return result
+
+
+def _checked_start(init: IVAResult | Array, X: Array) -> Array:
+    if not isinstance(init, IVAResult):
+        return checked_rows(init, X)
+    if (shape := (*init.demixing.shape[:-2], init.demixing.shape[-1])) != tuple(X.shape[:-1]):
+        raise ValueError(f"init is the result for (..., bins, channels) = {shape}, but X has {X.shape[:-1]}.")
+    with working_on(init.scale):
+        return init.scale[..., None] * init.demixing
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -163,19 +171,19 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         )
 
 
-def _warn_about(result: IVAResult, solver: Solver) -> None:
+def _warn_about(result: IVAResult, fit: IVAFit) -> None:
     status, rank = to_numpy(result.status), to_numpy(result.rank).max(axis=-1)
     if not rank.any():
         raise ValueError("X holds no signal: it is all zeros, or too faint for its dtype.")
     if (is_deficient := status == Status.RANK_DEFICIENT).any():
         text = (
             f"X has rank {rank[is_deficient][0]}, so it holds fewer than "
-            f"{solver.n_sources} sources: channels are silent or duplicated. The other outputs are empty."
+            f"{fit.n_sources} sources: channels are silent or duplicated. The other outputs are empty."
         )
         warn_where(is_deficient, RankWarning, text, _CALLER)
-    if solver.tol and (is_open := ~to_numpy(result.converged) & (rank > 0)).any():
+    if fit.tol and (is_open := ~to_numpy(result.converged) & (rank > 0)).any():
         text = (
-            f"X has not converged to tol={solver.tol:g} in {solver.max_iter} iterations. "
+            f"X has not converged to tol={fit.tol:g} in {fit.max_iter} iterations. "
             "Raise max_iter, go on with init=result, or pass tol=0 for a fixed number of sweeps."
         )
         warn_where(is_open, ConvergenceWarning, text, _CALLER)

@@ -21,16 +21,16 @@ class OutlierWarning(UserWarning):
     """One sample is so large that it takes a component for itself."""
 
 
-def warn_about(result: ICAResult, n_wanted: int, tol: float, max_iter: int) -> None:
-    for category, is_affected, text in _findings(result, n_wanted, tol, max_iter):
+def warn_about(result: ICAResult, status: Array, n_wanted: int, tol: float, max_iter: int) -> None:
+    """`status` is the result's, on the host."""
+    for category, is_affected, text in _findings(result, status, n_wanted, tol, max_iter):
         warn_where(is_affected, category, f"X {text}", _CALLER)
 
 
 def _findings(
-    result: ICAResult, n_wanted: int, tol: float, max_iter: int
+    result: ICAResult, status: Array, n_wanted: int, tol: float, max_iter: int
 ) -> Iterator[tuple[type[Warning], Array, str]]:
     """Each kind of trouble, the problems that have it, and a text about the first of them."""
-    status = to_numpy(result.status)
     if (affected := status == Status.RANK_DEFICIENT).any():
         text = (
             f"has rank {to_numpy(result.rank)[affected][0]}, so it holds fewer than {n_wanted} sources: "

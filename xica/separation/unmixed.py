@@ -49,7 +49,7 @@ def _mapped(formula: Formula, signals: Array, *values: Array) -> Array:
         return formula(xp, signals, matrix, mean)[0]
     out = np.empty((*matrix.shape[:-1], signals.shape[-1]), signals.dtype)
     stacks = (array.reshape(-1, *array.shape[-2:]) for array in (signals, out, matrix, mean))
-    ReferenceKernels(signals).map(formula, *stacks)
+    ReferenceKernels().map(formula, *stacks)
     return out
 
 

@@ -1,17 +1,20 @@
 """A batch of trials from its seeds to its scores, which alone leave the device."""
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from .._core.backends import namespace, to_numpy
-from .._core.interfaces import Array
-from .._core.loop import Status
-from .._core.whitening import WhiteData, Whitening, whiten
-from .._kernels import select_kernels
+from .._core.interfaces import Array, Fields
+from .._core.stacks import pad
+from .._kernels import Kernels
 from ..separation import ica
+from ..separation.engine import White, fit_by_rank
+from ..separation.estimate import outcome
 from .generation import Batch, draw_batch
-from .scoring import Truth, score, truth_of
+from .methods import Method
+from .scoring import score, truth_of
 from .separation import separate
 from .spec import Condition, Spec
 
@@ -26,38 +29,32 @@ def snr_columns(score_at: Iterable[int]) -> list[str]:
 @np.errstate(all="ignore")  # A failing trial has its status.
 def score_batch(spec: Spec, condition: Condition, number: int, backend: str) -> Scores:
     batch = draw_batch(condition, number, backend)
-    xp, shape = namespace(batch.signals), (len(spec.methods), len(batch.signals))
     _check_finite(batch, condition, number)
-    snr = xp.full((1 + len(spec.score_at), *shape), np.nan, dtype=np.float32)
-    n_iter = xp.zeros(shape, dtype=np.int32)
-    status = xp.full(shape, int(Status.RANK_DEFICIENT), dtype=np.int8)
+    kernels, found = Kernels("auto", is_long_job=True), dict[str, Array]()
     centrings = [ica.centring(method.center, condition.dtype.kind == "c") for method in spec.methods]
     for centring in dict.fromkeys(centrings):
-        for trials, data, truth in whitened(batch, centring):
-            is_deficient = data.room.shape[1] < condition.n_sources
-            for row, method in enumerate(spec.methods):
-                if centrings[row] is centring:
-                    counts = [count for count in spec.score_at if count <= method.max_iter]
-                    state, estimates = separate(method, data, counts)
-                    found = score(data.kernels, [state.estimate, *estimates], truth)
-                    snr[: len(found), row][:, trials] = found
-                    n_iter[row][trials], status[row][trials] = state.n_iter, state.status(is_deficient)
-    scores = dict(zip(snr_columns(spec.score_at), to_numpy(snr), strict=True))
-    return scores | {"n_iter": to_numpy(n_iter), "status": to_numpy(status)}
+        methods = [method for method, own in zip(spec.methods, centrings, strict=True) if own is centring]
+        fit = functools.partial(_score_methods, kernels, methods, spec.score_at)
+        truth = batch._replace(signals=None, causes=None)
+        found |= fit_by_rank(kernels, batch.signals, condition.n_sources, centring, fit, truth)
+    table = np.stack([to_numpy(found[method.name]) for method in spec.methods])
+    names = {"n_iter": np.int32, "status": np.int8} | dict.fromkeys(snr_columns(spec.score_at), np.float32)
+    return {name: table[..., i].astype(dtype) for i, (name, dtype) in enumerate(names.items())}
 
 
-def whitened(batch: Batch, centring: bool | None) -> Iterator[tuple[Array | slice, WhiteData, Truth]]:
-    """The trials of each rank. Among a million mixing matrices, some are singular in single precision."""
-    xp, kernels = namespace(batch.signals), select_kernels("fused", batch.signals)
-    whitening = whiten(kernels, batch.signals, centring)
-    ranks = to_numpy(whitening.rank)
-    for rank in sorted(set(ranks.tolist()) - {0}):
-        trials = slice(None) if np.all(ranks == rank) else xp.asarray(np.flatnonzero(ranks == rank))
-        own = Batch(*(array[trials] for array in batch))
-        mean, matrix, inverse, _ = (array[trials] for array in whitening)
-        reduced = Whitening(mean, matrix[:, :rank], inverse[:, :, :rank], rank)
-        room = xp.empty((len(mean), rank, own.signals.shape[-1]), dtype=own.signals.dtype)
-        yield trials, WhiteData(kernels, reduced.matrix, own.signals, mean, room), truth_of(own, reduced)
+def _score_methods(
+    kernels: Kernels, methods: list[Method], score_at: Sequence[int], white: White, batch: Batch
+) -> Fields:
+    """For each method and trial, a row: the iterations, the status, the last SNR and those on the way."""
+    xp, truth, found = namespace(white.signals), truth_of(batch, white.whitening), {}
+    # Among a million mixing matrices, some are singular in single precision.
+    is_deficient = white.rank < batch.gains.shape[-2]
+    for method in methods:
+        end, on_the_way = separate(method, white, [count for count in score_at if count <= method.max_iter])
+        n_iter, _, status = outcome(xp, end, method.max_iter, is_deficient)
+        rows = xp.concat([n_iter[None], status[None], score(kernels, [end.W, *on_the_way], truth)])
+        found[method.name] = pad(rows.T, 3 + len(score_at), -1, np.nan)
+    return found
 
 
 def _check_finite(batch: Batch, condition: Condition, number: int) -> None:

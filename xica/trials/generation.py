@@ -12,7 +12,7 @@ from .._core.backends import load, namespace
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import adjoint, diagonal, identity, to_double
 from .._core.samples import average, covariance, sample_mean
-from .._kernels import select_kernels
+from .._kernels import Kernels
 from .sources import gaussian
 from .spec import Condition
 
@@ -52,7 +52,7 @@ def draw_batch(condition: Condition, number: int, backend: str) -> Batch:
     if condition.noise:
         normal.fill(causes[:, n_sources:], condition.key("noise"), first)
 
-    kernels = select_kernels("fused", causes)
+    kernels = Kernels("auto", is_long_job=True)
     mean, moments = (to_double(xp, array) for array in kernels.run(_moments, causes))
     if condition.noise:
         powers = diagonal(xp, gains @ moments[:, :n_sources, :n_sources] @ adjoint(xp, gains))

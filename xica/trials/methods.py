@@ -10,11 +10,13 @@ from typing import Any
 from .._core.checks import check_choice, check_positive, check_whole
 from .._core.loop import MAX_ITER
 from ..separation import Contrast, ica
-from ..separation.contrasts import CONTRASTS, resolve_contrast
+from ..separation.models import MODELS
+from ..separation.models.contrast import checked_contrast
+from ..separation.rules import RULES
 from ..separation.strategy import Strategy
 from .checks import check_keys, check_label, listed
 
-_FUNCTIONS: dict[str, Any] = dict.fromkeys(ica.METHODS, ica.auxica) | {
+_FUNCTIONS: dict[str, Any] = dict.fromkeys(["auto", *RULES], ica.auxica) | {
     "fastica": ica.fastica,
     "natural_gradient": ica.natural_gradient,
 }
@@ -35,13 +37,9 @@ class Method:
 
     @property
     def strategy(self) -> Strategy:
+        options = () if self.step_size is None else (self.step_size,)
         return Strategy(
-            self.method,
-            () if self.step_size is None else (self.step_size,),
-            self.contrast if isinstance(self.contrast, Contrast) else CONTRASTS[self.contrast],
-            is_adaptive=ica.is_adaptive(self.method, self.contrast),
-            tol=self.tol,
-            max_iter=self.max_iter,
+            self.method, ica.source_model(self.contrast, self.method), self.tol, self.max_iter, options
         )
 
     def describe(self) -> dict[str, Any]:
@@ -78,9 +76,9 @@ def _checked_options(options: dict[str, Any], bits: int) -> dict[str, Any]:
     contrast, center, tol = options["contrast"], options["center"], options["tol"]
     check_choice("center", center, ("auto", True, False))
     if not isinstance(contrast, Contrast):
-        check_choice("contrast", contrast, CONTRASTS)
+        check_choice("contrast", contrast, MODELS)
     checked = {
-        "contrast": resolve_contrast(contrast) if isinstance(contrast, Contrast) else str(contrast),
+        "contrast": checked_contrast(contrast) if isinstance(contrast, Contrast) else str(contrast),
         "center": "auto" if center == "auto" else bool(center),
         "max_iter": check_whole("max_iter", options["max_iter"], 0, MAX_ITER),
         "tol": check_positive("tol", ica.default_tol(bits, contrast) if tol is None else tol, or_zero=True),

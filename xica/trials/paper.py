@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._core.backends import resolve_backend, to_numpy
-from .._core.whitening import WhiteData
+from .._core.interfaces import Fields
+from .._kernels import Kernels
 from ..datasets import SOURCES
+from ..separation.engine import White, fit_by_rank
 from .api import with_defaults
-from .batch import whitened
 from .generation import draw_batch
 from .methods import Method
 from .separation import separate
@@ -50,25 +51,32 @@ def iteration_times(backend: str) -> Iterator[dict[str, Any]]:
     device = str(resolve_backend(backend))
     clock = time.process_time if device == "numpy" else time.perf_counter
     rules = {method.method: method for method in spec.methods}
+    batches: list[White] = []
+
+    def keep(white: White, _: object) -> Fields:
+        batches.append(white)
+        return {}
+
     for condition in spec.conditions:
-        groups = whitened(draw_batch(condition, 0, device), centring=None)
-        data = max((data for _, data, _ in groups), key=lambda data: len(data.room))
-        rounds = [[_seconds(rule, data, clock) for rule in rules.values()] for _ in range(_ROUNDS)]
+        fit_by_rank(
+            Kernels("auto"), draw_batch(condition, 0, device).signals, condition.n_sources, None, keep
+        )
+        white = batches[-1]  # Those of full rank.
+        rounds = [[_seconds(rule, white, clock) for rule in rules.values()] for _ in range(_ROUNDS)]
         few, many = np.min(rounds, axis=0).T
         # What all methods need before and after is left out. A stall must not make the time negative.
-        each = dict(
-            zip(rules, np.maximum(many - few, many / 2) / _TIMED_ITERATIONS / len(data.room), strict=True)
-        )
+        seconds = np.maximum(many - few, many / 2) / _TIMED_ITERATIONS / white.n_recordings
+        each = dict(zip(rules, seconds, strict=True))
         for method in spec.methods:
             yield {"n_sources": condition.n_sources, "method": method.name, "seconds": each[method.method]}
 
 
 @np.errstate(all="ignore")
-def _seconds(method: Method, data: WhiteData, clock: Callable[[], float]) -> list[float]:
+def _seconds(method: Method, white: White, clock: Callable[[], float]) -> list[float]:
     """For no iterations, and for many."""
     marks = [clock()]
     for n_iter in (0, _TIMED_ITERATIONS):
-        state, _ = separate(dataclasses.replace(method, max_iter=n_iter), data, ())
+        state, _ = separate(dataclasses.replace(method, max_iter=n_iter), white, ())
         to_numpy(state.n_iter)  # Waits for the device.
         marks.append(clock())
     return np.diff(marks).tolist()

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .._core.backends import namespace
-from .._core.interfaces import Array, Kernels, Namespace
+from .._core.interfaces import Array, Evaluator, Namespace
 from .._core.linalg import adjoint, diagonal, invert_unit_rows, power, row_power, to_double
 from .._core.stacks import pad
 from .._core.whitening import Whitening
@@ -36,7 +36,7 @@ def truth_of(batch: Batch, whitening: Whitening) -> Truth:
     return Truth(wanted, heard * with_causes[:, :n_sources], whiteness, whitening.inverse[:, :1])
 
 
-def score(kernels: Kernels, estimates: list[Array], truth: Truth) -> Array:
+def score(kernels: Evaluator, estimates: list[Array], truth: Truth) -> Array:
     """(estimates, trials). A source that was not found scores 0 dB, and a silent one makes the score NaN."""
     xp, (n_trials, n_sources, _) = namespace(truth.wanted), truth.wanted.shape
     pairs = xp.concat([kernels.run(_pairwise_snr, None, W, *truth)[0] for W in estimates])

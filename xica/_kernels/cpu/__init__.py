@@ -1,4 +1,4 @@
-"""Fused kernels on the CPU: traced code as LLVM vector instructions, called from a Numba skeleton."""
+"""Fused kernels on the CPU: traced code as LLVM vector instructions, called from a skeleton of loops."""
 
 import functools
 
@@ -8,13 +8,12 @@ from ..._core.interfaces import Array, DType, Namespace
 from ..fused import FusedKernels
 from ..tracing import Layout, Trace, schedule
 from .executable import CpuExecutable
-from .in_parts import PartKernels
 from .job import LINE_BYTES, aligned_empty
 from .native import machine, vector_registers
 from .plan import Plan, compile_program
 from .tiled import TiledKernels
 
-__all__ = ["CpuTarget", "PartKernels", "TiledKernels", "cpu_kernels"]
+__all__ = ["CpuTarget", "TiledKernels", "cpu_kernels"]
 
 
 class CpuTarget:

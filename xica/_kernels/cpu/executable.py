@@ -6,39 +6,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..._core import sizes
 from ..._core.interfaces import Array
 from ..._core.threads import spread, thread_count
-from ..tracing import Layout
-from .job import (
-    SEGMENT_VECTORS,
-    TILE_VECTORS,
-    UPDATE,
-    Call,
-    Job,
-    Stage,
-    Task,
-    address_of,
-    aligned_empty,
-    packed,
-    skeleton,
-)
+from ..tracing import Layout, real_type_name
+from .job import SEGMENT_VECTORS, TILE_VECTORS, UPDATE, Call, Job, Stage, address_of, aligned_empty, packed
 from .native import Library
 from .plan import Plan
-
-_CACHE_BYTES = 2**20  # A group of problems should stay in a core's second-level cache.
-# In lines of code run: about half a millisecond. On less, waking a thread gains little and may lose much.
-_WORK_FOR_THREADS = 2**25
+from .skeleton import skeleton
 
 
 class CpuExecutable:
     def __init__(self, layout: Layout, plan: Plan) -> None:
-        self.layout, self.row_length, self.skeleton = layout, layout.n_public_slots, skeleton()
+        self.layout, self.row_length = layout, layout.n_public_slots
+        self.skeleton = skeleton(real_type_name(layout.dtype))
         self._lanes, self._n_slots, stages = plan["lanes"], plan["n_slots"], plan["stages"]
         passes = [stage for stage in stages if stage["n_sums"] != UPDATE]
         self._n_sums = max((stage["n_sums"] for stage in passes), default=0)
         self._n_staged = max((stage["n_staged"] for stage in passes), default=0)
         self._pass_lengths = [stage["n_lines"] for stage in passes]
-        self._update_length = sum(s["n_lines"] * s["times"] for s in stages if s["n_sums"] == UPDATE)
+        self._update_length = sum(s["n_lines"] for s in stages if s["n_sums"] == UPDATE)
 
         self._library = library = Library(map(base64.b64decode, plan["objects"]))
         self._calls = [
@@ -46,7 +33,7 @@ class CpuExecutable:
             for stage in stages
         ]
         self._stages = [
-            Stage(address_of(calls), len(calls), stage["times"], stage["first_slot"], stage["n_sums"])
+            Stage(address_of(calls), len(calls), stage["first_slot"], stage["n_sums"])
             for stage, calls in zip(stages, self._calls, strict=True)
         ]
         self._stage_array = np.array(self._stages)
@@ -56,43 +43,47 @@ class CpuExecutable:
     ) -> None:
         n_problems, n_samples = len(table), 0 if signals is None else signals.shape[-1]
         longest_pass = n_samples * max(self._pass_lengths, default=0)
-        if 2 * longest_pass > _WORK_FOR_THREADS and n_problems < 4 * thread_count() and thread_count() > 1:
-            job, room = self.job(table, signals, given, out, times)
+        if (
+            2 * longest_pass > sizes.LINES_FOR_THREADS
+            and n_problems < 4 * thread_count()
+            and thread_count() > 1
+        ):
+            job, workspace = self.job(table, signals, given, out, times)
             for problem in range(n_problems):
-                self._run_long(job, room, problem)
+                self._run_long(job, workspace, problem)
             return
 
         def work(queue: Iterator[slice]) -> None:
-            job, _room = self.job(table, signals, given, out, times)
+            job, _workspace = self.job(table, signals, given, out, times)
             for span in queue:
-                self.skeleton.run(packed(job), Task.RUN_PROBLEMS, span=span)
+                self.skeleton.run("run_problems", packed(job), span=span)
 
         total_work = n_problems * times * (n_samples * sum(self._pass_lengths) + self._update_length)
         # A span of less work would cost more to hand out than it evens out.
-        spread(work, n_problems, total_work >= _WORK_FOR_THREADS, total_work // _WORK_FOR_THREADS)
+        spread(work, n_problems, total_work >= sizes.LINES_FOR_THREADS, total_work // sizes.LINES_FOR_THREADS)
 
-    def _run_long(self, job: Job, room: Array, problem: int) -> None:
+    def _run_long(self, job: Job, workspace: Array, problem: int) -> None:
         """The skeleton's steps for one problem, with the segments of each pass spread over the threads."""
 
         def sum_segments(stage: int, queue: Iterator[slice]) -> None:
             scratch = aligned_empty((self._scratch_length, self._lanes), self.layout.dtype)
             own = packed(job._replace(scratch=address_of(scratch)))
             for span in queue:
-                self.skeleton.run(own, Task.SUM_SEGMENTS, stage, problem, span)
+                self.skeleton.run("sum_segments", own, stage, problem, span)
 
-        def run(task: Task, stage: int = 0) -> None:
-            self.skeleton.run(shared, task, stage, problem)
+        def run(task: str, stage: int = 0) -> None:
+            self.skeleton.run(task, shared, stage, problem)
 
         shared = packed(job)
-        run(Task.LOAD_ROW)
+        run("load_row")
         for _ in range(job.times):
-            if job.is_gated and room[0, 0] == 0:
+            if job.is_gated and workspace[0, 0] == 0:
                 break
             for stage, (*_, n_sums) in enumerate(self._stages):
                 if n_sums != UPDATE:
                     spread(functools.partial(sum_segments, stage), job.n_segments)
-                run(Task.UPDATE if n_sums == UPDATE else Task.STORE_MEANS, stage)
-        run(Task.STORE_ROW)
+                run("update" if n_sums == UPDATE else "store_means", stage)
+        run("store_row")
 
     @property
     def _scratch_length(self) -> int:
@@ -107,17 +98,16 @@ class CpuExecutable:
         n_total_vectors = n_segments * 2 * (self._n_sums // lanes + 2) + 1
         first_total = self._n_slots + self._scratch_length
         first_total += first_total % 2  # Totals are in double precision.
-        room = aligned_empty((first_total + n_total_vectors, lanes), dtype)
-        room[: self._n_slots] = 0  # Lanes without a problem must not hold slow subnormal numbers.
-        start, vector_bytes = address_of(room), lanes * dtype.itemsize
+        workspace = aligned_empty((first_total + n_total_vectors, lanes), dtype)
+        workspace[: self._n_slots] = 0  # Lanes without a problem must not hold slow subnormal numbers.
+        start, vector_bytes = address_of(workspace), lanes * dtype.itemsize
         first_output = self.layout.outputs[0].first_slot if self.layout.outputs else self.row_length
         signals_address, signals_stride = _place(signals)
         job = Job(
-            self.skeleton.address,
+            self.skeleton.addresses["run_problems"],
             address_of(self._stage_array),
             len(self._stages),
             lanes,
-            dtype.itemsize,
             self.layout.is_gated,
             self.row_length,
             first_output or self.row_length,
@@ -133,13 +123,13 @@ class CpuExecutable:
             n_sharing=1 if given is None else len(table) // len(given),
             n_samples=n_samples,
             n_segments=n_segments,
-            group_size=max(1, min(lanes, _CACHE_BYTES // max(signals_stride, 1))),
+            group_size=max(1, min(lanes, sizes.GROUP_BYTES // max(signals_stride, 1))),
             times=times,
             table=start,
             scratch=start + self._n_slots * vector_bytes,
             totals=start + first_total * vector_bytes,
         )
-        return job, room
+        return job, workspace
 
 
 def _place(signals: Array | None) -> tuple[int, int]:

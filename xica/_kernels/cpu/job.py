@@ -1,17 +1,11 @@
-"""What the compiled skeleton is told, and how it is called."""
+"""What the compiled skeleton is told: records of 64-bit integers."""
 
-import ctypes
-import enum
-import functools
 import math
-from importlib import resources
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._core.interfaces import Array
-from ..cache import cached
-from .native import Library, machine, object_code
 
 LINE_BYTES = 64
 TILE_VECTORS = 20
@@ -30,7 +24,6 @@ class Call(NamedTuple):
 class Stage(NamedTuple):
     calls: int
     n_calls: int
-    times: int
     first_slot: int
     n_sums: int
 
@@ -38,11 +31,10 @@ class Stage(NamedTuple):
 class Job(NamedTuple):
     """One thread's part in a launch. Arrays are given by their addresses, and strides are in bytes."""
 
-    skeleton: int
+    run_problems: int
     stages: int
     n_stages: int
     lanes: int
-    real_bytes: int
     is_gated: int
     row_length: int
     n_inputs: int
@@ -85,37 +77,23 @@ class Tiles(NamedTuple):
     """Of the job's rows, over the tiles."""
 
 
-class Task(enum.IntEnum):
-    """The functions of the skeleton that Python may call."""
+class Gemm(NamedTuple):
+    """A BLAS routine, and the address of each of its arguments."""
 
-    RUN_PROBLEMS, RUN_TILES, LOAD_ROW, UPDATE, SUM_SEGMENTS, STORE_MEANS, STORE_ROW = range(7)
-
-
-class Skeleton:
-    """`skeleton.py` as machine code. Numba is loaded only if that is not in the cache."""
-
-    def __init__(self) -> None:
-        sources = [
-            resources.files(__package__).joinpath(name).read_bytes() for name in ("job.py", "skeleton.py")
-        ]
-        self._library = Library([cached((machine(), sources), self._compile)])
-        self.address = self._library.address("skeleton")
-        self._function = ctypes.CFUNCTYPE(None, ctypes.c_char_p, *[ctypes.c_int64] * 6)(self.address)
-
-    @staticmethod
-    def _compile() -> bytes:
-        from .skeleton import skeleton_source
-
-        return object_code(skeleton_source(), effort=2)
-
-    def run(
-        self, job: bytes, task: Task, stage: int = 0, problem: int = 0, span: slice = slice(0, 0)
-    ) -> None:
-        """It releases the GIL."""
-        self._function(job, task, stage, problem, 0, span.start, span.stop)
-
-
-skeleton = functools.cache(Skeleton)
+    routine: int
+    transpose_a: int
+    transpose_b: int
+    m: int
+    n: int
+    k: int
+    alpha: int
+    a: int
+    a_stride: int
+    b: int
+    b_stride: int
+    beta: int
+    c: int
+    c_stride: int
 
 
 def packed(*records: tuple[int, ...]) -> bytes:

@@ -2,6 +2,7 @@
 
 import base64
 import collections
+import functools
 import itertools
 from typing import TypedDict
 
@@ -11,14 +12,13 @@ from .native import object_code
 from .pieces import cut
 from .source import Printer
 
-_LONG_UPDATE = 4000  # Lines. Optimising a longer one takes more time than it saves, unless it repeats.
+_LONG_UPDATE = 2500  # Lines. Optimising a longer one takes seconds, and gains little beside the passes.
 _LONGEST_FOLD = 64  # Sums. LLVM allocates registers in quadratic time.
 
 
 class StagePlan(TypedDict):
     calls: list[tuple[str, int]]
     """Each function's name, and the number of its first sum."""
-    times: int
     first_slot: int
     n_sums: int
     n_staged: int
@@ -36,7 +36,7 @@ class Plan(TypedDict):
 def compile_program(program: Program, lanes: int) -> Plan:
     writer = _Writer(program, lanes)
     stages = [
-        writer.update(stage) if isinstance(stage, Update) else writer.pass_(stage) for stage in program.stages
+        writer.pass_(stage) if isinstance(stage, Pass) else writer.updates(stage) for stage in program.stages
     ]
     objects = [
         base64.b64encode(object_code(source, effort)).decode() for effort, source in writer.sources.items()
@@ -51,24 +51,24 @@ class _Writer:
         self.n_slots = program.n_slots
         self._program, self._printer = program, Printer(program.layout, lanes, TILE_VECTORS)
         self._names: dict[tuple[str, int], str] = {}
+        self._update, self.pass_ = functools.cache(self._pieces), functools.cache(self._pass)
 
-    def update(self, stage: Update) -> StagePlan:
-        pieces, n_slots = cut(stage.code, self._program.n_slots)
+    def updates(self, stage: tuple[Update, ...]) -> StagePlan:
+        calls, n_lines = [call for u in stage for call in self._update(u)], sum(len(u.code) for u in stage)
+        return StagePlan(calls=calls, first_slot=0, n_sums=UPDATE, n_staged=0, n_lines=n_lines)
+
+    def _pieces(self, update: Update) -> list[tuple[str, int]]:
+        pieces, n_slots = cut(update.code, self._program.n_slots)
         self.n_slots = max(self.n_slots, n_slots)
-        is_one_off = stage.times == 1 and not self._program.layout.is_gated
-        effort = 0 if is_one_off and len(stage.code) > _LONG_UPDATE else 2
-        calls = [(self._define(self._printer.update(piece), effort), 0) for piece in pieces]
-        return StagePlan(
-            calls=calls, times=stage.times, first_slot=0, n_sums=UPDATE, n_staged=0, n_lines=len(stage.code)
-        )
+        effort = 0 if len(update.code) > _LONG_UPDATE else 2
+        return [(self._define(self._printer.update(piece), effort), 0) for piece in pieces]
 
-    def pass_(self, stage: Pass) -> StagePlan:
+    def _pass(self, stage: Pass) -> StagePlan:
         *offsets, n_sums = itertools.accumulate(stage.loop_sizes, initial=0)
         loops = [(stage.shared, 0), *zip(stage.loops, offsets, strict=True)]
         calls = [(self._define(self._printer.loop(code)), offset) for code, offset in loops if code]
         return StagePlan(
             calls=[*calls, (self._fold(n_sums), 0)],
-            times=1,
             first_slot=stage.first_slot,
             n_sums=n_sums,
             n_staged=stage.n_staged,

@@ -10,7 +10,7 @@ from ..._core.backends import require_cupy
 from ..._core.interfaces import Array, DType, Namespace
 from ..fused import FusedKernels
 from ..tracing import Layout, Pass, Program, Trace, schedule
-from .source import OPTIONS, SEGMENT, UPDATE_THREADS, cuda_source, threads_per_block
+from .source import OPTIONS, SEGMENT, UPDATE_THREADS, cuda_source, kernel_numbers, threads_per_block
 
 # As many sums as fit a thread's registers beside the other values, by the bytes of one.
 _MOST_SUMS = {4: 72, 8: 64}
@@ -23,8 +23,8 @@ def cuda_program(traced: Trace) -> Program:
 class Plan(TypedDict):
     source: str
     row_length: int
-    stages: list[tuple[int, tuple[int, int] | None]]
-    """The threads of a block, and for a pass the first slot of its means and their number."""
+    stages: list[tuple[int, int, tuple[int, int] | None]]
+    """The kernel's number, the threads of a block, and for a pass the first slot of its means and their number."""
 
 
 class CudaExecutable:
@@ -40,7 +40,7 @@ class CudaExecutable:
                 (threads,),
                 slice(means[0], sum(means)) if means else None,
             )
-            for number, (threads, means) in enumerate(plan["stages"])
+            for number, threads, means in plan["stages"]
         ]
 
     def __call__(
@@ -69,7 +69,7 @@ class CudaExecutable:
         n_segments = -(-n_samples // SEGMENT)
         means = table[:, slots] if n_sums else table
         is_split = n_segments > 1 and n_sums > 0
-        parts = self._xp.zeros((n_problems, n_segments, n_sums), table.dtype) if is_split else means
+        parts = self._xp.empty((n_problems, n_segments, n_sums), table.dtype) if is_split else means
         sharing = (1, 0) if given is None else (n_problems // len(given), given.size // len(given))
         sizes = map(np.int64, (n_sums if is_split else self.row_length, n_samples, n_segments, *sharing))
         arguments = (table, signals, *(signals if x is None else x for x in (given, out)), parts, *sizes)
@@ -77,7 +77,7 @@ class CudaExecutable:
         def launch() -> None:
             kernel((n_problems * n_segments,), block, arguments)
             if is_split:
-                means[...] = parts.sum(axis=1)
+                parts.sum(axis=1, out=means)
 
         return launch
 
@@ -96,8 +96,10 @@ class CudaTarget:
 
     def compile(self, traced: Trace, variant: int) -> Plan:
         program = cuda_program(traced)
+        numbers = kernel_numbers(program)
         stages = [
             (
+                numbers[stage],
                 threads_per_block(stage),
                 (stage.first_slot, sum(stage.loop_sizes)) if isinstance(stage, Pass) else None,
             )

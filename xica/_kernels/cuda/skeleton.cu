@@ -20,8 +20,7 @@ __device__ void update(real* table, long long n_problems) {
     if (problem >= n_problems) return;
     real* row = table + problem * ROW_LENGTH;
     if (IS_GATED && row[0] == 0) return;
-#pragma unroll 1
-    for (int i = 0; i < Stage::TIMES; ++i) Stage::run(row);
+    Stage::run(row);
 }
 
 // Adds 2 * HALF sums over the warp with one shuffle a sum: in each round a lane hands half of its sums to a

@@ -1,5 +1,6 @@
 """Printing a program as CUDA C++: one struct and one kernel for each stage, around `skeleton.cu`."""
 
+import collections
 import itertools
 import math
 from collections.abc import Iterable, Iterator
@@ -49,9 +50,14 @@ constexpr int ROW_LENGTH = {row_length}, SEGMENT = {segment};
 constexpr bool IS_GATED = {is_gated};
 """
 
+_FUNCTION = """
+static __device__ {inlining} void update{number}(real* row) {{
+{code}
+}}
+"""
+
 _UPDATE = """
 struct Stage{number} {{
-    static constexpr int TIMES = {times};
     static __device__ __forceinline__ void run(real* row) {{
 {code}
     }}
@@ -90,8 +96,13 @@ extern "C" __global__ void __launch_bounds__({threads}) stage{number}(
 """
 
 
-def threads_per_block(stage: Update | Pass) -> int:
-    return UPDATE_THREADS if isinstance(stage, Update) else WARP * len(stage.loops)
+def threads_per_block(stage: tuple[Update, ...] | Pass) -> int:
+    return WARP * len(stage.loops) if isinstance(stage, Pass) else UPDATE_THREADS
+
+
+def kernel_numbers(program: Program) -> dict[tuple[Update, ...] | Pass, int]:
+    """A stage has one kernel, however often it runs."""
+    return {stage: number for number, stage in enumerate(dict.fromkeys(program.stages))}
 
 
 def cuda_source(program: Program) -> str:
@@ -107,13 +118,21 @@ def cuda_source(program: Program) -> str:
         is_gated=int(layout.is_gated),
     )
     skeleton = resources.files(__package__).joinpath("skeleton.cu").read_text()
-    return prelude + skeleton + "".join(itertools.starmap(_stage, enumerate(program.stages)))
+    n_runs = collections.Counter(u for stage in program.stages if isinstance(stage, tuple) for u in stage)
+    numbers = {update: number for number, update in enumerate(n_runs)}
+    functions = (
+        _FUNCTION.format(number=n, inlining="__noinline__" * (n_runs[u] > 1), code=_code(u.code, []))
+        for u, n in numbers.items()
+    )
+    kernels = (_kernel(number, stage, numbers) for stage, number in kernel_numbers(program).items())
+    return "".join([prelude, skeleton, *functions, *kernels])
 
 
-def _stage(number: int, stage: Update | Pass) -> str:
+def _kernel(number: int, stage: tuple[Update, ...] | Pass, functions: dict[Update, int]) -> str:
     threads = threads_per_block(stage)
-    if isinstance(stage, Update):
-        return _UPDATE.format(number=number, threads=threads, times=stage.times, code=_code(stage.code, []))
+    if not isinstance(stage, Pass):
+        calls = "\n".join(f"update{functions[update]}(row);" for update in stage)
+        return _UPDATE.format(number=number, threads=threads, code=calls)
     lines = list(itertools.chain(stage.shared, *stage.loops))
     slots = sorted({line.place for line in lines if line.op == "parameter"})
     return _PASS.format(

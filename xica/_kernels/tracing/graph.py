@@ -4,6 +4,7 @@ Equal expressions are one node, constants fold, and signs move outwards. So a ze
 the second half of a Hermitian one cost nothing, though the formula never mentions them. Truth is 1 or 0.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable, Container, Hashable, Iterable
 from typing import Any
@@ -28,6 +29,9 @@ class Graph:
         if node is None:
             node = self._nodes[key] = Node(self, len(self._nodes), op, args, tag)
         return node
+
+    def __len__(self) -> int:
+        return len(self._nodes)
 
     def close(self) -> None:
         """Let go of the nodes. They point back here, and the garbage collector is slow to free cycles."""
@@ -57,6 +61,19 @@ class Node:
         return multiply(self, other)
 
     __radd__, __rmul__ = __add__, __mul__
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Loop:
+    """The tag of a "loop" node, whose arguments are all that it reads from outside."""
+
+    start: list[Scalar]
+    carried: list[Node]
+    following: list[Scalar]
+    """The body: the next value of each of `carried`."""
+    items: list[Node]
+    steps: list[list[Scalar]]
+    """For each step, the values of `items`."""
 
 
 def _is(value: Scalar, op: str) -> bool:

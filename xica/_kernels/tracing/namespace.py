@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.linalg import adjoint, diagonalising_rotation, repeat, sorting_matrix
+from ..._core.linalg import adjoint, diagonalising_rotation, sorting_matrix
 from . import elementary, graph
 from . import namespace as xp
+from .loops import scan
 from .symbolic import Symbolic, elementary_function, lift, promote, real_function
 
-bool, int64, float32, float64 = np.bool, np.int64, np.float32, np.float64
+bool, int8, int64, float32, float64 = np.bool, np.int8, np.int64, np.float32, np.float64
 complex64, complex128, finfo = np.complex64, np.complex128, np.finfo
 e, inf, pi = math.e, math.inf, math.pi
 
@@ -91,6 +92,10 @@ def where(condition: Symbolic, then: Any, otherwise: Any) -> Symbolic:
     return Symbolic(choose(a.real, b.real), choose(a.imag, b.imag), dtype)
 
 
+def asarray(values: Any, *, dtype: Any, device: None = None) -> Symbolic:
+    return _constant(values, dtype)
+
+
 def reshape(x: Symbolic, shape: tuple[int, ...]) -> Symbolic:
     return x.on_planes(lambda plane: plane.reshape(shape))
 
@@ -135,7 +140,7 @@ def _eigh(matrix: Symbolic) -> tuple[Symbolic, Symbolic]:
         return matrix_over_vectors
 
     start = concat([matrix, eye(size, dtype=matrix.dtype)], axis=0)
-    end = repeat(start, two_rounds, 1 if size <= 2 else (size * _JACOBI_SWEEPS) // 2)
+    end = scan(xp, two_rounds, start, times=1 if size <= 2 else (size * _JACOBI_SWEEPS) // 2)
     values = real(_diagonal(end[:size]))[None, :]
     order = sorting_matrix(xp, values)
     return (values @ order)[0], end[size:] @ order

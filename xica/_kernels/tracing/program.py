@@ -1,5 +1,6 @@
 """What the code generators are given: a table of slots per problem, and stages that work on it."""
 
+import dataclasses
 import math
 from typing import Any, NamedTuple
 
@@ -80,14 +81,15 @@ class Instruction(NamedTuple):
     place: int = 0
 
 
-class Update(NamedTuple):
-    """Work on the table alone, run `times` in a row."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class Update:
+    """Work on the table alone."""
 
     code: list[Instruction]
-    times: int = 1
 
 
-class Pass(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Pass:
     """One reading of the samples, which leaves means in consecutive slots.
 
     Sums that do not fit the registers are split among several `loops`. `shared` then computes what they have
@@ -109,5 +111,6 @@ class Pass(NamedTuple):
 
 class Program(NamedTuple):
     layout: Layout
-    stages: list[Update | Pass]
+    stages: list[tuple[Update, ...] | Pass]
+    """In the order in which they run. The body of a loop is the same objects again."""
     n_slots: int

@@ -4,7 +4,7 @@ import collections
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 
-from .graph import BARRIERS, Node, Scalar, walk
+from .graph import BARRIERS, Loop, Node, Scalar, walk
 from .program import Instruction, Pass, Program, Update
 from .tracer import Trace
 
@@ -12,18 +12,27 @@ from .tracer import Trace
 def schedule(traced: Trace, most_sums: int) -> Program:
     """All means that do not depend on each other share a pass; a loop keeps `most_sums` in registers."""
     planner = _Planner(traced, most_sums)
-    nodes = walk([*(value for _, value in traced.stores), *traced.writes])
-    barriers = [node for node in nodes if node.op in BARRIERS]
-    write_depth = 1 + max((value.depth for value in traced.writes if isinstance(value, Node)), default=0)
-    for depth in range(1, max([write_depth, *(node.depth for node in barriers)]) + 1):
-        ready = [node for node in barriers if node.depth == depth]
-        planner.add_pass(
-            [node for node in ready if node.op == "mean"], traced.writes * (depth == write_depth)
-        )
-        for loop in (node for node in ready if node.op == "loop"):
-            planner.add_loop(loop, [node for node in nodes if node.op == "result" and node.args[0] is loop])
-    planner.add_update(traced.stores)
-    return Program(traced.layout, planner.stages, planner.n_slots + planner.n_slots % 2)
+    planner.add_block(traced.stores, traced.writes)
+    stages: list[tuple[Update, ...] | Pass] = []
+    for stage in planner.stages:
+        if isinstance(stage, Pass):
+            stages.append(stage)
+        elif stages and isinstance(stages[-1], tuple):
+            stages[-1] += (stage,)
+        else:
+            stages.append((stage,))
+    return Program(traced.layout, stages, planner.n_slots + planner.n_slots % 2)
+
+
+def _count_uses(roots: list[Scalar]) -> collections.Counter[Scalar]:
+    """How often each node is read, by the roots and by other nodes, those in the bodies of loops too."""
+    uses, seen = collections.Counter(roots), set[Node]()
+    while roots:
+        nodes = [node for node in walk(roots, seen) if node not in seen]
+        seen.update(nodes)
+        roots = [value for node in nodes if node.op == "loop" for value in node.tag.following]
+        uses.update(itertools.chain(roots, *(node.args for node in nodes)))
+    return uses
 
 
 class _Planner:
@@ -32,23 +41,52 @@ class _Planner:
         self.n_slots = traced.layout.n_public_slots
         self._slots = dict(traced.inputs)
         self._most_sums = most_sums
+        self._uses_left = _count_uses([*(value for _, value in traced.stores), *traced.writes])
 
     def _allocate(self, nodes: Sequence[Node]) -> dict[Node, int]:
         self.n_slots += len(nodes)
         return dict(zip(nodes, itertools.count(self.n_slots - len(nodes))))
 
-    def add_update(self, stores: Sequence[tuple[int, Scalar]], times: int = 1) -> None:
-        if stores:
-            reads = {node: Instruction("load", place=slot) for node, slot in self._slots.items()}
-            self.stages.append(Update(_code(reads, [("store", *store) for store in stores]), times))
+    def add_block(self, stores: list[tuple[int, Scalar]], writes: list[Scalar]) -> None:
+        """The passes and loops that these results need, and then the results."""
+        nodes = walk([*(value for _, value in stores), *writes], self._slots)
+        barriers = [node for node in nodes if node.op in BARRIERS and node not in self._slots]
+        write_depth = 1 + max((value.depth for value in writes if isinstance(value, Node)), default=0)
+        for depth in sorted({write_depth, *(node.depth for node in barriers)}):
+            ready = [node for node in barriers if node.depth == depth]
+            self.add_pass([node for node in ready if node.op == "mean"], writes * (depth == write_depth))
+            for loop in (node for node in ready if node.op == "loop"):
+                slots = self.add_loop(loop.tag, loop.args)
+                self._slots |= {n: slots[n.tag] for n in nodes if n.op == "result" and n.args[0] is loop}
+        self.add_update(stores)
 
-    def add_loop(self, loop: Node, results: list[Node]) -> None:
-        times, *carried = loop.tag
-        slots = self._allocate(carried)
-        self.add_update(list(zip(slots.values(), loop.args[: len(carried)], strict=True)))
-        self._slots |= slots
-        self.add_update(list(zip(slots.values(), loop.args[len(carried) :], strict=True)), times)
-        self._slots |= {result: slots[result.tag] for result in results}
+    def add_update(self, stores: Sequence[tuple[int, Scalar]], needed: Iterable[Scalar] = ()) -> None:
+        """Store these, and compute `needed`. What a later stage reads is kept in a slot, not computed again."""
+        values = [value for _, value in stores]
+        new = [node for node in walk([*values, *needed], self._slots) if node not in self._slots]
+        self._uses_left.subtract(collections.Counter(itertools.chain(values, *(node.args for node in new))))
+        kept = self._allocate([node for node in new if self._uses_left[node] > 0])
+        if results := [("store", *store) for store in (*stores, *((s, node) for node, s in kept.items()))]:
+            reads = {node: Instruction("load", place=slot) for node, slot in self._slots.items()}
+            self.stages.append(Update(_code(reads, results)))
+        self._slots |= kept
+
+    def add_loop(self, loop: Loop, inputs: Sequence[Scalar]) -> dict[Node, int]:
+        """Each step fills the slots of the items, and runs the one body. It gives the slots of the results."""
+        slots = self._allocate(loop.carried)
+        n_outside = len(inputs) - len(loop.start) - len(loop.items) * len(loop.steps)
+        self.add_update(list(zip(slots.values(), loop.start, strict=True)), inputs[:n_outside])
+        items, body = self._allocate(loop.items), list[Update | Pass]()
+        self._slots |= slots | items
+        for step in loop.steps:
+            self.add_update(list(zip(items.values(), step, strict=True)))
+            if body:
+                self.stages += body
+            else:
+                first = len(self.stages)
+                self.add_block(list(zip(slots.values(), loop.following, strict=True)), [])
+                body = self.stages[first:]
+        return slots
 
     def add_pass(self, means: list[Node], writes: list[Scalar]) -> None:
         if not means and not writes:
@@ -67,9 +105,7 @@ class _Planner:
         """Have an update compute what is the same for all samples, and say how the pass reads it."""
         operands = [arg for node in walk(terms, self._slots) if node.per_sample for arg in node.args]
         parameters = dict.fromkeys(x for x in (*operands, *terms) if isinstance(x, Node) and not x.per_sample)
-        missing = self._allocate([node for node in parameters if node not in self._slots])
-        self.add_update([(slot, node) for node, slot in missing.items()])
-        self._slots |= missing
+        self.add_update([], parameters)
         return {node: Instruction("parameter", place=self._slots[node]) for node in parameters}
 
 

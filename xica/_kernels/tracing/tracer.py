@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.interfaces import Formula
-from ..._core.linalg import repeat
+from ..._core.interfaces import Formula, Record
+from ..._core.records import mapped, own_leaves, unwrapped
 from ..._core.samples import average
 from . import graph, namespace
 from .graph import Graph, Node, Scalar
+from .loops import current_graph
 from .program import Field, Layout, Spec
 from .symbolic import Symbolic, lift
 
@@ -28,13 +29,18 @@ class Trace(NamedTuple):
 
 @np.errstate(all="ignore")  # Constants may be infinite or NaN.
 def trace(
-    formula: Formula, signals: Spec | None, values: tuple[Spec, ...], feeds_back: bool, writes_signals: bool
+    formula: Formula,
+    signals: Spec | None,
+    structure: Record,
+    values: tuple[Spec, ...],
+    feeds_back: bool,
+    writes_signals: bool,
 ) -> Trace:
-    """Record a formula that returns a tuple of per-problem arrays.
+    """Record a formula whose arguments have this `structure`, and arrays with the specs in `values`.
 
-    With `feeds_back`, they take the slots of the first values. With `writes_signals`, signals come first.
+    With `feeds_back`, its results take the slots of the first values. With `writes_signals`, signals come first.
     """
-    recording = Graph()
+    current_graph.set(recording := Graph())
     inputs, n_slots = _fields((spec for spec in values if not spec.is_per_sample), 0)
     rows = itertools.accumulate((spec.n_slots for spec in values if spec.is_per_sample), initial=0)
     slots = (field.first_slot for field in inputs)
@@ -44,7 +50,9 @@ def trace(
         else _symbols(recording, "input", spec, next(slots))
         for spec in values
     ]
-    result = formula(namespace, signals and _symbols(recording, "sample", signals, 0), *arguments)
+    symbols = iter(arguments)
+    records = mapped(lambda _: next(symbols), structure)
+    result = own_leaves(formula(namespace, signals and _symbols(recording, "sample", signals, 0), *records))
     recording.close()
     results, writes = (result[1:], result[0].scalars()) if writes_signals else (result, [])
     if feeds_back:
@@ -89,17 +97,6 @@ def _symbols(recording: Graph, op: str, spec: Spec, first: int) -> Symbolic:
 
 
 @average.register(Symbolic)
-def _average(signals: Symbolic, statistic: Callable[..., Symbolic], *values: Symbolic) -> Symbolic:
-    return statistic(signals, *values).on_planes(functools.partial(lift, graph.mean))
-
-
-@repeat.register(Symbolic)
-def _repeat(value: Symbolic, function: Callable[[Symbolic], Symbolic], times: int) -> Symbolic:
-    start = value.scalars()
-    recording = next((scalar.graph for scalar in start if isinstance(scalar, Node)), None)
-    if recording is None:
-        return repeat.dispatch(object)(value, function, times)
-    carried = [recording.node("carried", tag=object()) for _ in start]
-    following = function(Symbolic.from_scalars(carried, value.spec)).scalars()
-    loop = recording.node("loop", *itertools.chain(start, following), tag=(times, *carried))
-    return Symbolic.from_scalars([recording.node("result", loop, tag=node) for node in carried], value.spec)
+def _average(signals: Symbolic, statistic: Callable[..., Record], *values: Record) -> Record:
+    terms = statistic(signals, *unwrapped(values, lambda own: own, lambda shared: shared))
+    return mapped(lambda term: term.on_planes(functools.partial(lift, graph.mean)), terms)

@@ -7,7 +7,7 @@ bands, and bands merge along their strongest likeness, wherever in the spectrum 
 import numpy as np
 
 from ..._core.backends import move_like, namespace
-from ..._core.interfaces import Array, Kernels
+from ..._core.interfaces import Array, Evaluator
 from ..._core.stacks import join
 from .cues import Cues, affinity, bin_cues
 from .merging import merge_by_affinity, merge_neighbours
@@ -21,7 +21,7 @@ _MOST_NARROW_BANDS, _HIGHEST_NARROW_HZ = 192, 4000
 _MOST_WIDE_BANDS = 48
 
 
-def align(kernels: Kernels, Z: Array, W: Array, directions: Array, bin_hz: float) -> Array:
+def align(kernels: Evaluator, Z: Array, W: Array, directions: Array, bin_hz: float) -> Array:
     """For each bin, the source that goes to each output: (bins, sources).
 
     ``W @ Z`` are the sources, at the level at which the microphones hear them. `directions` is (bins,

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.backends import move_like, namespace
-from ..._core.interfaces import Array, Kernels, Namespace
+from ..._core.interfaces import Array, Evaluator, Namespace
 from ..._core.linalg import power, tiny
-from ..._core.parts import Part
 from ..._core.samples import average, sample_mean
 
 _DIRECTION_WEIGHT = 0.2
@@ -24,7 +23,7 @@ class Cues(NamedTuple):
     place: Array
 
 
-def bin_cues(kernels: Kernels, Z: Array, W: Array, directions: Array) -> Cues:
+def bin_cues(kernels: Evaluator, Z: Array, W: Array, directions: Array) -> Cues:
     xp, (n_bins, n_sources, n_frames) = namespace(Z), Z.shape
     mean, spread, level = kernels.run(_share_statistics, Z, W)
     loud = xp.sort(level[:, 0, 0])[int(_FULL_TRUST * n_bins)]
@@ -44,7 +43,6 @@ def _powers_and_total(xp: Namespace, z: Array, W: Array) -> tuple[Array, Array]:
     return powers, xp.sum(powers, axis=-2, keepdims=True) + _FAINTEST
 
 
-@Part
 def _share_statistics(xp: Namespace, Z: Array, W: Array) -> tuple[Array, Array, Array]:
     """The mean and the standard deviation of each source's share of the power, and the bin's mean power."""
 

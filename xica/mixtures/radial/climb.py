@@ -54,7 +54,7 @@ def climb(data: Array, start: Clusters, bar: Array, contest: Array, tol: float, 
         *begin(centers)[:3], lowest, centers, xp.zeros_like(centers), one, zoom, counts, bar, contest
     )
     size = math.prod(centers.shape[1:])
-    run = functools.partial(iterate, ReferenceKernels(owners), functools.partial(_step, data, tol), owners)
+    run = functools.partial(iterate, ReferenceKernels(), functools.partial(_step, data, tol), owners)
     if size > MOST_NEWTON_COORDINATES:
         return run(state, steps=max_iter, rule=_extrapolated_em)
     # A few cycles of EM cost less than one Newton step, and weed out most rivals. They may stop on a saddle.
@@ -65,9 +65,8 @@ def climb(data: Array, start: Clusters, bar: Array, contest: Array, tol: float, 
 
 
 def _step(
-    data: Array, tol: float, xp: Namespace, owners: Array, *fields: Array, rule: Callable[..., _Outcome]
+    data: Array, tol: float, xp: Namespace, owners: Array, state: Ascent, rule: Callable[..., _Outcome]
 ) -> list[Array]:
-    state = Ascent(*fields)
     following, is_done, gain_left = rule(xp, data, owners, state, tol)
     bar = xp.maximum(state.bar, _best_of_rivals(xp, following.value, state.contest))
     running = ~is_done & ~(following.value + _HOPE * gain_left < bar)

@@ -92,7 +92,7 @@ class Search:
         n_slots, n_moves = max(own.shape[1] for own in counts), len(counts)
         starts = [Clusters(*fit[:2], *own).widened(n_slots) for own in zip(centers, counts, strict=True)]
         contest = tried // n_moves
-        start = take(map(join, zip(*starts, strict=True)), tried % n_moves * n_runs + contest)
+        start = take(list(map(join, zip(*starts, strict=True))), tried % n_moves * n_runs + contest)
         bar = fit.value + 10 * rounding(xp, fit.value) + self.tol**2
         rivals = self.climbed(tidied(Clusters(*start)), xp.take(bar, contest), contest)
         place = xp.clip(xp.cumulative_sum(xp.astype(xp.reshape(applies, (-1,)), xp.int64)) - 1, min=0)

@@ -33,7 +33,7 @@ class _Progress(NamedTuple):
 
 def maximise(model: Model, owners: Array, start: Mixture, tol: float, max_iter: int) -> State:
     """Run each start. One that collapses stops at its last sound estimate, neither running nor converged."""
-    xp, kernels = namespace(owners), ReferenceKernels(owners)
+    xp, kernels = namespace(owners), ReferenceKernels()
     state = _Progress(*begin(start.weights)[:3], *start, xp.ones_like(start.weights[:, 0]))
     n_cycles, n_plain = divmod(max_iter, squarem.STEPS_IN_CYCLE) if tol else (0, max_iter)
     state = iterate(kernels, _cycle, owners, state, steps=n_cycles, model=model, tol=tol)
@@ -41,15 +41,13 @@ def maximise(model: Model, owners: Array, start: Mixture, tol: float, max_iter: 
     return State(state.running, state.converged, state.n_iter, state.mixture)
 
 
-def _plain(xp: Namespace, owners: Array, *fields: Array, model: Model) -> _Progress:
-    state = _Progress(*fields)
+def _plain(xp: Namespace, owners: Array, state: _Progress, model: Model) -> _Progress:
     following = model.step(owners, state.mixture).following
     return _moved(xp, state, following, is_sound(model, owners, following), 1)
 
 
-def _cycle(xp: Namespace, owners: Array, *fields: Array, model: Model, tol: float) -> _Progress:
+def _cycle(xp: Namespace, owners: Array, state: _Progress, model: Model, tol: float) -> _Progress:
     """Two EM steps, a leap along them, and a step that judges it."""
-    state = _Progress(*fields)
     first = model.step(owners, state.mixture)
     second = model.step(owners, first.following)
     length = functools.partial(_length, xp, state.mixture, first.whitener)

@@ -53,7 +53,7 @@ class Coordinates(NamedTuple):
 
 
 def _coordinates(xp: Namespace, X: Array, Y: Array, noise: str) -> Coordinates:
-    x, y = (whiten(ReferenceKernels(table), table.mT, center=True) for table in (X, Y))
+    x, y = (whiten(ReferenceKernels(), table.mT, center=True)[0] for table in (X, Y))
     variance = row_power(xp, y.inverse)
     if xp.any(variance == 0):
         column = int(xp.nonzero(variance == 0)[1][0])

@@ -1,19 +1,25 @@
-"""Source models: the cost G(r) of an amplitude r, and the weight that bounds it by a quadratic."""
+"""A fixed density: the cost G(r) of an amplitude r, and the weight ``G'(r) / r`` that bounds it by a quadratic."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from .._core.checks import check_choice
-from .._core.interfaces import Array, Namespace
-from .._core.linalg import is_complex, power
+from ..._core.interfaces import Array, Namespace, Record
+from ..._core.linalg import is_complex, power
+from .base import SourceModel
 
 type AmplitudeFunction = Callable[[Namespace, Array], Array]
 
 # Amplitudes are those of whitened data, so these do not depend on the input's scale.
 _SMALLEST_AMPLITUDE = 1e-15
 _LAPLACE_KNEE = 1e-3
+
+CLEAR_EVIDENCE = 4.0
+"""In standard errors. Gaussian sources stay below it, though the iteration seeks out their extremes."""
+# The standard deviation of `slope - weight r^2` for Gaussian samples at unit power: real, then complex.
+_GAUSSIAN_SPREAD = (0.35, 0.2)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,38 +55,49 @@ class Contrast:
     def functions(self) -> list[AmplitudeFunction]:
         return [self.value, self.weight, *filter(None, [self.curvature])]
 
-    def _weigh(self, xp: Namespace, y: Array) -> Array:
-        return self.weight(xp, amplitude(xp, y))
-
-    def _derivatives(self, xp: Namespace, r: Array) -> tuple[Array, Array]:
-        """The weight and the curvature."""
-        if self.curvature:
-            return self.weight(xp, r), self.curvature(xp, r)
-        up, down = 1.01, 0.99
-        return self.weight(xp, r), (up * self.weight(xp, up * r) - down * self.weight(xp, down * r)) / (
-            up - down
-        )
-
     def evaluate(self, xp: Namespace, r: Array) -> tuple[Array, Array, Array]:
         """The value, the weight and the curvature."""
-        return self.value(xp, r), *self._derivatives(xp, r)
+        if self.curvature:
+            return self.value(xp, r), self.weight(xp, r), self.curvature(xp, r)
+        up, down = 1.01, 0.99
+        curvature = (up * self.weight(xp, up * r) - down * self.weight(xp, down * r)) / (up - down)
+        return self.value(xp, r), self.weight(xp, r), curvature
 
 
 class _LogCosh(Contrast):
-    """Plain array code would otherwise compute each tanh up to three times."""
-
-    def _derivatives(self, xp: Namespace, r: Array) -> tuple[Array, Array]:
-        tanh = xp.tanh(r)
-        return tanh / r, 1 - tanh**2
+    """Plain array code would otherwise compute each tanh three times."""
 
     def evaluate(self, xp: Namespace, r: Array) -> tuple[Array, Array, Array]:
         tanh = xp.tanh(r)
         return r - xp.log(1 + tanh), tanh / r, 1 - tanh**2
 
 
+@dataclasses.dataclass(frozen=True)
+class Fixed(SourceModel):
+    """The same contrast for every source. It has no parameters."""
+
+    contrast: Contrast
+    has_derivatives = True
+
+    def weights(self, xp: Namespace, y: Array, parameters: Record) -> Array:
+        return self.contrast.weight(xp, amplitude(xp, y))
+
+    def cost(self, xp: Namespace, y: Array, parameters: Record) -> Array:
+        return self.contrast.value(xp, amplitude(xp, y))
+
+    def terms(self, xp: Namespace, y: Array, parameters: Record) -> tuple[Array, Array, Array]:
+        value, weight, curvature = self.contrast.evaluate(xp, amplitude(xp, y))
+        return value, weight, slope(xp, y, weight, curvature)
+
+
 def slope(xp: Namespace, sources: Array, weight: Array, curvature: Array) -> Array:
     """The derivative of ``weight * y`` along y, averaged over the phase where y is complex."""
     return (weight + curvature) / 2 if is_complex(xp, sources) else curvature
+
+
+def standard_error(n_samples: int, is_circular: bool) -> float:
+    """Of log cosh's excess ``E[slope] - E[phi r^2]``, which is positive for a super-Gaussian source of unit power."""
+    return _GAUSSIAN_SPREAD[is_circular] / math.sqrt(n_samples)
 
 
 def amplitude(xp: Namespace, sources: Array) -> Array:
@@ -102,19 +119,8 @@ LAPLACE = Contrast(
     curvature=lambda xp, r: 10 * (1 - xp.tanh(10 * r) ** 2),
 )
 
-CONTRASTS = {"auto": LOGCOSH, "logcosh": LOGCOSH, "laplace": LAPLACE}
 
-
-def resolve_contrast(contrast: str | Contrast) -> Contrast:
-    if isinstance(contrast, Contrast):
-        return _checked(contrast)
-    if not isinstance(contrast, str):
-        raise TypeError(f"contrast must be a name or an xica.Contrast(value, weight), not {contrast!r}.")
-    check_choice("contrast", contrast, CONTRASTS)
-    return CONTRASTS[contrast]
-
-
-def _checked(contrast: Contrast) -> Contrast:
+def checked_contrast(contrast: Contrast) -> Contrast:
     """Refuse a contrast for which the objective could rise."""
     r, step = np.geomspace(1e-2, 1e2, 41) * 1.01, 1e-5
     with np.errstate(all="ignore"):

@@ -1,0 +1,51 @@
+"""Records: nested named tuples of arrays, such as the state of an iteration."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from .interfaces import Array, PerSample, Record
+
+
+def mapped(function: Callable[..., Array], record: Record, *others: Record) -> Record:
+    """`function` of each array, and of those that stand in its place in the other records."""
+    if not isinstance(record, tuple):
+        return None if record is None else function(record, *others)
+    return _like(record, [mapped(function, *items) for items in zip(record, *others, strict=True)])
+
+
+def leaves(record: Record) -> list[Any]:
+    """The arrays, numbers and `PerSample` values in it."""
+    if not isinstance(record, tuple) or isinstance(record, PerSample):
+        return [] if record is None else [record]
+    return [leaf for item in record for leaf in leaves(item)]
+
+
+def own_leaves(record: Record) -> tuple[Any, ...]:
+    """Those that each problem has for itself. A formula cannot change the others."""
+    return tuple(leaf for leaf in leaves(record) if not isinstance(leaf, PerSample))
+
+
+def refilled(record: Record, arrays: Iterable[Array]) -> Record:
+    """The record, with these in the place of its `own_leaves`."""
+    return _refilled(record, iter(arrays))
+
+
+def _refilled(record: Record, arrays: Iterator[Array]) -> Record:
+    if record is None or isinstance(record, PerSample):
+        return record
+    return (
+        _like(record, [_refilled(x, arrays) for x in record]) if isinstance(record, tuple) else next(arrays)
+    )
+
+
+def unwrapped(record: Record, of_own: Callable[..., Record], of_shared: Callable[..., Record]) -> Record:
+    """`of_shared` of the array in each `PerSample` value, in that value's place, and `of_own` of the others."""
+    if isinstance(record, PerSample):
+        return of_shared(record.array)
+    if isinstance(record, tuple):
+        return _like(record, [unwrapped(item, of_own, of_shared) for item in record])
+    return record if record is None or isinstance(record, int | float) else of_own(record)
+
+
+def _like(record: Record, items: list[Record]) -> Record:
+    return tuple.__new__(type(record), items)

@@ -1,0 +1,60 @@
+"""How work is cut into tiles and chunks, and when it is worth threads or a compiler.
+
+These change speed, memory and rounding, and never the algorithm. Entries are numbers in an array.
+"""
+
+# Fused kernels
+MAX_FUSED_CHANNELS = 16
+"""A pass of a sweep has K^3 lines of code. Beyond this, BLAS is as fast and needs no compiling."""
+QUICKLY_COMPILED_ROW = 8
+"""Formulas on up to this many real numbers a sample compile in about a second, so they always are."""
+FEWEST_COMPILED_ENTRIES = 100_000
+"""Larger formulas are compiled for at least this much work."""
+LONGEST_UNROLLED_LOOP = 6000
+"""In lines of code. Unrolled, a loop loses its work on zeros, but takes longer to compile."""
+FEWEST_ROUGH_ENTRIES = 2**18
+"""From this size, a problem in double precision repays a copy in single for its first passes."""
+FUSED_STEPS_BETWEEN_LOOKS, GPU_STEPS_BETWEEN_LOOKS = 32, 4
+"""A look at which problems still run makes the host wait. Fused code skips the others anyway."""
+LARGEST_COPY_BYTES = 2**25
+"""A strided input is made contiguous for the fused kernels in pieces below this."""
+
+# Passes in array code
+FEW_CHANNELS = 8
+"""Up to this many, a tile holds all outer products of its samples."""
+HOST_TILE_ENTRIES = (2**15, 2**17)
+"""With and without outer products, the temporaries then stay in a core's cache."""
+GPU_TILE_ENTRIES = (2**22, 2**25)
+"""Likewise, they then take at most about a gigabyte."""
+MOST_PARTIAL_SUMS = 16
+"""A pass is summed in this many runs, whatever the number of threads, so that those change no bit."""
+ENTRIES_FOR_THREADS = 2**18
+"""On less, waking a thread costs more than it gains."""
+COVARIANCE_BYTES_PER_PASS = 2**22
+"""All K weighted covariances are K^3 numbers, and a pass keeps many partial sums of them."""
+
+# Passes over many channels on the CPU
+BLAS_TILES = (496, 240)
+"""Samples: whole vectors, but no power of two, since rows that far apart would collide in the cache."""
+SMALL_PRODUCT = 10**6
+"""Up to this many multiplications, OpenBLAS saves itself copying the operands."""
+FEWEST_BLAS_TILED_ENTRIES = 2**14
+"""Smaller problems take less time than Python does to start each one."""
+MOST_BLAS_RUNS, BLAS_RUN_ENTRIES = 32, 2**18
+"""As `MOST_PARTIAL_SUMS`, and the work that makes a run worth handing to a thread."""
+
+# Compiled loops on the CPU
+GROUP_BYTES = 2**20
+"""A group of problems should stay in a core's second-level cache through its iterations."""
+LINES_FOR_THREADS = 2**25
+"""Lines of code run: about half a millisecond. On less, waking a thread gains little and may lose much."""
+
+# Chunks of problems
+MATRIX_BYTES = 256
+"""For each entry of a channels x channels matrix, over all such matrices that a problem needs."""
+STREAMS, OVERLAPPED_CHUNKS = 3, 9
+"""One CUDA stream copies in, one works and one copies out. Each takes a few chunks in turn."""
+LEAST_OVERLAPPED_BYTES = 2**25
+"""A smaller copy takes less time than the launches of one more chunk."""
+OUTLIER_SEARCH_ENTRIES = 2**20
+"""Sources that may hold an outlier are copied in pieces of this size."""

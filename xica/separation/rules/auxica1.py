@@ -1,0 +1,39 @@
+"""AuxICA1 (Ono, Miyabe and Sagayama, eqs. 11-14), also known as iterative projection. For each k in turn::
+
+    V_k = E[phi(r_k) x x^H]
+    P   = V_k (w_1 ... w_{k-1} w_{k+1} ... w_K)
+    w_k = w_k - P (P^H P)^-1 P^H w_k
+    w_k = w_k / sqrt(w_k^H V_k w_k)
+
+Up to a phase that is ``w_k = V_k^-1 a_k``, normalised, where a_k is column k of ``A = W^-1``. So the code
+takes one Cholesky factor for each row, and keeps A up to date by rank-one steps. V_k depends on row k alone,
+so all of them come from one pass.
+"""
+
+import functools
+
+from ..._core.interfaces import Array, Namespace
+from ..._core.linalg import adjoint, cholesky, identity, total_power
+from .bound import Bound, each_of, in_turn, with_rows
+
+
+def auxica1(xp: Namespace, bound: Bound) -> tuple[Array, Array]:
+    T = A = identity(xp, bound.W)
+    for sources in bound.blocks():
+        T, A = project(xp, bound.covariances(sources), T, A, sources)
+    return T @ bound.W, bound.gradient()
+
+
+def project(xp: Namespace, U: Array, T: Array, A: Array, sources: slice) -> tuple[Array, Array]:
+    """T and its inverse A, after a step for each of these sources, whose U_k are given."""
+    return in_turn(xp, functools.partial(_project_row, xp), (T, A), T, each_of(sources), U)
+
+
+def _project_row(xp: Namespace, state: tuple[Array, Array], e_k: Array, U_k: Array) -> tuple[Array, Array]:
+    (T, A), (_, whitener) = state, cholesky(xp, U_k)
+    a_k = A @ e_k
+    direction = whitener @ a_k
+    length = xp.sqrt(total_power(xp, direction))
+    row = adjoint(xp, direction / length) @ whitener
+    others = A - a_k / length @ (row @ A)
+    return with_rows(xp, T, e_k, row), with_rows(xp, others.mT, e_k, a_k.mT / length).mT
