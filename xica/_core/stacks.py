@@ -43,15 +43,14 @@ def merge(parts: Sequence[tuple[Array, Record]]) -> Record:
     return take(mapped(stack_up, *records), namespace(problems[0]).argsort(join(problems)))
 
 
-def pad(array: Array, size: int, axis: int, fill: Array | int = 0) -> Array:
-    """Lengthen `axis` to `size` with `fill`."""
+def pad(array: Array, size: int, axis: int, fill: Array = None) -> Array:
+    """Lengthen `axis` to `size` with `fill`, or with zeros."""
     shape = list(array.shape)
     shape[axis] = size - shape[axis]
     if shape[axis] == 0:
         return array
-    filling = namespace(array).empty(tuple(shape), dtype=array.dtype, device=array.device)
-    filling[...] = fill
-    return join([array, filling], axis)
+    zeros = namespace(array).zeros(tuple(shape), dtype=array.dtype, device=array.device)
+    return join([array, zeros if fill is None else zeros + fill], axis)
 
 
 def flat(array: Array) -> Array:
