@@ -1,0 +1,1 @@
+// CuPy includes this header of CUDA. cuda.hpp has what it needs.
