@@ -4,7 +4,6 @@ import dataclasses
 import os
 import pathlib
 
-import array_api_strict
 import numpy as np
 import pytest
 
@@ -14,6 +13,24 @@ from xica._core.backends import require_cupy, to_numpy
 from xica._kernels.wide import WideKernels
 
 PATHS = ["numpy-reference", "numpy-fused", "strict-reference", "cupy-reference", "cupy-fused"]
+
+
+class GpuModule(pytest.Module):
+    """CUDA machines lack many of the packages that only tests import. That must not stop the other tests."""
+
+    def collect(self):
+        try:
+            return super().collect()
+        except self.CollectError as error:
+            cause = error.__cause__
+            if isinstance(cause, ModuleNotFoundError) and cause.name.split(".")[0] not in ("xica", "tests"):
+                pytest.skip(f"{self.nodeid} needs {cause.name}")
+            raise
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    is_gpu_run = parent.config.option.markexpr.startswith("gpu")
+    return GpuModule.from_parent(parent, path=module_path) if is_gpu_run else None
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -62,7 +79,8 @@ def read_only(array):
 
 def off_default_device(array):
     """Here array-api-strict refuses both non-standard calls and silent copies to the host."""
-    return array_api_strict.asarray(array, device=array_api_strict.Device("device1"))
+    strict = pytest.importorskip("array_api_strict")
+    return strict.asarray(array, device=strict.Device("device1"))
 
 
 @pytest.fixture(params=PATHS)

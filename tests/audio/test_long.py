@@ -4,7 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import soundfile
 
 import xica
 from tests.support.audio import RATE, matched, mix, responses, scene, voices
@@ -49,6 +48,7 @@ def test_a_moment_of_speech_in_long_silence():
 
 
 def test_memory_of_the_command_does_not_grow(tmp_path):
+    soundfile = pytest.importorskip("soundfile")
     audio, peaks = scene(seconds=20).audio, []
     for repeats in (2, 10, 30):
         soundfile.write(tmp_path / "in.wav", np.tile(audio, repeats).T, RATE)

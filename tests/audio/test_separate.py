@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import scipy.signal
-import soundfile
 
 import xica
 from tests.support.audio import RATE, improvement, recorded, scene, worst_snr
@@ -133,6 +132,7 @@ def test_digital_silence_stays_silent():
 
 
 def test_a_file_for_each_microphone(tmp_path):
+    soundfile = pytest.importorskip("soundfile")
     audio = scene().audio
     paths = [tmp_path / "left.wav", tmp_path / "right.aiff"]
     for path, channel in zip(paths, audio, strict=True):

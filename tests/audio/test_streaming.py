@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import scipy.signal
-import soundfile
 
 import xica
 from tests.support.audio import RATE, improvement, matched, mix, recorded, scene, worst_snr
@@ -24,6 +23,7 @@ def test_looped_scenes(data_dir, name, least):
 
 @pytest.mark.parametrize(("stays", "leaves", "reaches"), [(1, 2, 9), (2, 1, 5), (6, 2, 9)])
 def test_recovers_within_15_seconds_of_a_move(data_dir, stays, leaves, reaches):
+    soundfile = pytest.importorskip("soundfile")
     dry = np.stack(
         [soundfile.read(data_dir / f"speech/sisec_{name}1.flac")[0] for name in ("female", "male")]
     )

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import scipy.fft
 import scipy.signal
-import soundfile
 
 from tests.support.lessons import melody_takes
 from xica._core.backends import to_numpy
@@ -63,6 +62,7 @@ def test_a_lone_click_has_finite_features(place):
 
 
 def test_files_may_differ_in_rate_and_channels(tmp_path):
+    soundfile = pytest.importorskip("soundfile")
     soundfile.write(tmp_path / "low.wav", WORD, RATE)
     high = scipy.signal.resample(WORD, 4 * len(WORD))
     soundfile.write(tmp_path / "high.flac", np.c_[0 * high, high], 4 * RATE)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import scipy.signal
-import soundfile
 from scipy.optimize import linear_sum_assignment
 
 RATE = 8000
@@ -56,6 +55,7 @@ def worst_snr(sources, references):
 
 
 def recorded(data_dir, name):
+    soundfile = pytest.importorskip("soundfile")
     return [soundfile.read(data_dir / f"scenes/{name}{part}.flac")[0].T for part in ("", ".reference")]
 
 

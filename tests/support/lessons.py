@@ -6,7 +6,7 @@ import itertools
 import subprocess
 
 import numpy as np
-import soundfile
+import pytest
 from PIL import Image, ImageDraw
 
 from xica.datasets import DIGIT_WORDS, Lesson
@@ -20,6 +20,7 @@ KANA = (
 
 def espeak(text, voices, n_takes, generator):
     """Takes at random speeds and pitches, with noise about 35 dB down."""
+    soundfile = pytest.importorskip("soundfile")
     takes = []
     for voice in voices * n_takes:
         speed, pitch = generator.integers([130, 30], [200, 70])
@@ -37,6 +38,7 @@ def espeak_takes(seed, n_takes=28):
 
 def recorded_takes(folder):
     """The Free Spoken Digit Dataset. Digits played backwards stand in for the colours and sizes."""
+    soundfile = pytest.importorskip("soundfile")
     digits = [[soundfile.read(path)[0] for path in sorted(folder.glob(f"{d}_*.wav"))] for d in range(10)]
     backwards = ([take[::-1] for take in takes] for takes in digits)
     others = zip(DIGIT_WORDS["colour"] + DIGIT_WORDS["size"], backwards, strict=False)
