@@ -1,12 +1,16 @@
 """Passes over samples that several runs share, as the restarts of one problem do."""
 
+import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+import operator
+from collections.abc import Callable, Iterable
 
 from .backends import namespace, on_host
 from .interfaces import Array, Namespace
 from .samples import for_each
-from .stacks import contiguous, join, spans, take
+from .stacks import contiguous, join, spans
+
+type Sums = tuple[Array, ...]
 
 _HOST_TILE_ENTRIES = 2**16
 _GPU_TILE_ENTRIES = 2**25
@@ -27,15 +31,14 @@ def shared_product(xp: Namespace, left: Array, right: Array) -> Array:
     return xp.reshape(xp.reshape(left, (-1, left.shape[-1])) @ right[0, ...], (*left.shape[:-1], -1))
 
 
-def total(
-    statistic: Callable[..., tuple[Array, ...]], data: Array, owners: Array, width: int, *values: Array
-) -> tuple[Array, ...]:
-    """For each run, the sums ``statistic(tile, *values)`` over all samples of the problem that owns it.
+@functools.singledispatch
+def total(data: Array, owners: Array, statistic: Callable[..., Sums], width: int, *values: Array) -> Sums:
+    """For each run, the sums ``statistic(xp, tile, *values)`` over all samples of the problem that owns it.
 
     `data` is (problems, rows, samples) and contiguous, and `owners` and `values` have an entry for each run.
     A tile has a leading axis of runs, or of 1 if there is one problem. Its temporaries have `width` rows.
     """
-    n_runs, n_samples = owners.shape[0], data.shape[-1]
+    xp, n_runs, n_samples = namespace(data), owners.shape[0], data.shape[-1]
     entries = tile_entries(data) // (width if data.shape[0] == 1 else width + data.shape[1])
     length = min(n_samples, max(_FEWEST_TILE_SAMPLES, entries // n_runs))
     blocks, parts = list(spans(n_runs, entries // length)), [data[..., s] for s in spans(n_samples, length)]
@@ -44,45 +47,45 @@ def total(
     # The groups do not depend on the number of threads, so neither does the rounding.
     groups = list(spans(len(parts), -(-len(parts) // _MOST_PARTIAL_SUMS)))
     pieces = list(itertools.product(blocks, groups))
-    sums: list[tuple[Array, ...]] = [()] * len(pieces)
+    sums: list[Sums] = [()] * len(pieces)
 
-    def of_tile(block: slice, part: Array) -> tuple[Array, ...]:
-        tile = part if data.shape[0] == 1 else take([part], owners[block])[0]
-        return statistic(tile, *(value[block, ...] for value in values))
+    def of_tile(block: slice, part: Array) -> Sums:
+        tile = part if data.shape[0] == 1 else xp.take(part, owners[block], axis=0)
+        return statistic(xp, tile, *(value[block, ...] for value in values))
 
     def add_up(number: int) -> None:
         block, group = pieces[number]
         sums[number] = _added(of_tile(block, part) for part in parts[group])
 
     for_each(data, add_up, len(pieces), n_runs * width * n_samples)
-    by_block = (_added(iter(sums[own])) for own in spans(len(pieces), len(groups)))
+    by_block = (_added(sums[own]) for own in spans(len(pieces), len(groups)))
     return tuple(map(join, zip(*by_block, strict=True)))
 
 
-def _added(terms: Iterator[tuple[Array, ...]]) -> tuple[Array, ...]:
-    sums = next(terms)
-    for term in terms:
-        sums = tuple(a + b for a, b in zip(sums, term, strict=True))
-    return sums
+def _added(terms: Iterable[Sums]) -> Sums:
+    return functools.reduce(lambda sums, term: tuple(map(operator.add, sums, term)), terms)
 
 
-def along_samples(
-    function: Callable[[Array], tuple[Array, ...]], data: Array, width: int
-) -> tuple[Array, ...]:
+def along_samples(function: Callable[[Array], Iterable[Array]], data: Array, width: int) -> list[Array]:
     """`function` of `data`, which keeps the samples as its last axis, with small temporaries."""
     length = max(_FEWEST_TILE_SAMPLES, tile_entries(data) // width)
     parts = (function(data[..., span]) for span in spans(data.shape[-1], length))
-    return tuple(join(part, axis=-1) for part in zip(*parts, strict=True))
+    return [join(part, axis=-1) for part in zip(*parts, strict=True)]
 
 
 def softmax(xp: Namespace, scores: Array) -> tuple[Array, Array]:
     """Shares along the axis before the samples, and the log of what they were divided by. Spoils `scores`."""
     peak = xp.max(scores, axis=-2, keepdims=True)
     scores -= peak
-    shares = xp.exp(xp.clip(scores, min=_LOWEST_EXPONENT))
+    shares = xp.exp(xp.maximum(scores, _LOWEST_EXPONENT))
     norm = xp.sum(shares, axis=-2, keepdims=True)
     shares *= 1 / norm
     return shares, (peak + xp.log(norm))[..., 0, :]
+
+
+def clamped(xp: Namespace, values: Array, lowest: float, highest: float) -> Array:
+    """On CuPy, array-api-compat's `clip` makes over a dozen launches, and waits for the device."""
+    return xp.minimum(xp.maximum(values, lowest), highest)
 
 
 def owners_of(data: Array, n_runs: int) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._core.backends import move_like, namespace
 from .._core.interfaces import Array, Namespace
+from .._core.runs import clamped
 from .hlac import autocorrelations
 
 _WORKING_PIXELS = 72 * 96
@@ -89,8 +90,8 @@ def _sampler(xp: Namespace, middle: Array, step: Array, count: int, length: int)
     """(n, count, length) matrices that take `count` smoothed samples, `step` apart, around `middle`."""
     taps, pixels = (xp.arange(size, dtype=step.dtype, device=step.device) for size in (count, length))
     places = middle[:, None] + step[:, None] * (taps - (count - 1) / 2)
-    reach = xp.clip(step, min=1)[:, None, None]
-    return xp.clip(1 - xp.abs(places[..., None] - pixels) / reach, min=0) / reach
+    reach = xp.maximum(step, 1)[:, None, None]
+    return xp.maximum(1 - xp.abs(places[..., None] - pixels) / reach, 0) / reach
 
 
 def _border_quantile(xp: Namespace, planes: Array, share: float) -> Array:
@@ -102,7 +103,7 @@ def _object_mask(xp: Namespace, contrast: Array) -> Array:
     """1 on the object and about 0 elsewhere. Where nothing stands out, the whole image is the object."""
     unevenness = _border_quantile(xp, contrast, 0.9)
     peak = xp.max(contrast, axis=(1, 2), keepdims=True)
-    return xp.clip(3 * (contrast - unevenness) / (peak - unevenness + _FAINTEST) - 0.75, 1e-6, 1)
+    return clamped(xp, 3 * (contrast - unevenness) / (peak - unevenness + _FAINTEST) - 0.75, 1e-6, 1)
 
 
 def _mean_and_spread(xp: Namespace, profile: Array) -> tuple[Array, Array]:

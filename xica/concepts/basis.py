@@ -50,7 +50,7 @@ class Basis(NamedTuple):
         features, targets = (centred(table, weights) for table in (self.features, targets))
         power = xp.sum(features**2, axis=0)
         agreement = xp.sum((features.mT @ targets) ** 2, axis=1) - xp.vecdot(targets, targets) @ features**2
-        share = xp.clip((agreement / (power + RIDGE)) @ self.groups, min=0) + tiny(xp, power)
+        share = xp.maximum((agreement / (power + RIDGE)) @ self.groups, 0) + tiny(xp, power)
         return xp.sqrt(self.groups @ (share / xp.max(share)))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from .._core.backends import move_like, namespace
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import tiny
+from .._core.runs import clamped
 
 WINDOW_SECONDS, STEP_SECONDS = 0.025, 0.010
 N_FRAMES, N_COEFFICIENTS = 10, 12
@@ -32,7 +33,7 @@ def word_cepstra(waves: Array, lengths: Array, sample_rate: float, average: bool
     is_inside = starts + window <= lengths[:, None]
     frames = _frames(xp, waves, starts, window)
     variation = xp.vecdot(frames, frames) - xp.sum(frames, axis=-1) ** 2 / window
-    loudness = xp.where(is_inside, xp.clip(variation, min=tiny(xp, waves)), 0.0)
+    loudness = xp.where(is_inside, xp.maximum(variation, tiny(xp, waves)), 0.0)
     emphasised = xp.concat([waves[:, :1], waves[:, 1:] - _PRE_EMPHASIS * waves[:, :-1]], axis=-1)
     cepstra = _cepstra(xp, _frames(xp, emphasised, starts, window), is_inside, sample_rate)
     is_speech = xp.astype(_is_speech(xp, loudness), waves.dtype)
@@ -66,7 +67,7 @@ def _tables(sample_rate: float) -> tuple[Array, ...]:
 def _is_speech(xp: Namespace, loudness: Array) -> Array:
     level = loudness / xp.max(loudness, axis=-1, keepdims=True)
     noise = xp.min(xp.where(level > _DIGITAL_SILENCE, level, 1.0), axis=-1, keepdims=True)
-    return level >= xp.clip(_ABOVE_NOISE * noise, *_SPEECH_LEVELS)
+    return level >= clamped(xp, _ABOVE_NOISE * noise, *_SPEECH_LEVELS)
 
 
 def _picking(xp: Namespace, is_speech: Array) -> Array:
@@ -82,7 +83,7 @@ def _averaging(xp: Namespace, is_speech: Array) -> Array:
     """(n, 10, frames) matrices that average each tenth of the speech. Pauses take no time."""
     duration = is_speech * (N_FRAMES / xp.sum(is_speech, axis=-1, keepdims=True))
     end = xp.cumulative_sum(duration, axis=-1)[:, None, :] - _count(xp, N_FRAMES, duration)[:, None]
-    return xp.clip(end, 0, 1) - xp.clip(end - duration[:, None, :], 0, 1)
+    return clamped(xp, end, 0, 1) - clamped(xp, end - duration[:, None, :], 0, 1)
 
 
 def _count(xp: Namespace, size: int, like: Array) -> Array:

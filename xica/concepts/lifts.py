@@ -42,8 +42,8 @@ class Lifts(NamedTuple):
     @property
     def opposition(self) -> Array:
         """Minus the lift, or the cosine where noise shrinks lifts. Small groups count for less."""
-        products, doubt = np.outer(self.counts, self.counts), np.add.outer(self.counts, self.counts)
-        return _off_diagonal(-self.sums / (np.minimum(products, self.scale) + doubt))
+        products, shrinkage = np.outer(self.counts, self.counts), np.add.outer(self.counts, self.counts)
+        return _off_diagonal(-self.sums / (np.minimum(products, self.scale) + shrinkage))
 
     def clarity(self, attributes: Array) -> float:
         """How much of the choice among an attribute's words the images explain, for the worst attribute."""
@@ -64,13 +64,13 @@ def same_words(lifts: Lifts, sounds: Array) -> Array:
     Clusters that are said of the same images are one word. The smaller they are, the more their sound counts.
     """
 
-    def urge(labels: Array) -> Array:
+    def merge_score(labels: Array) -> Array:
         now, sums = lifts.pooled(labels), _members(labels).T @ sounds
         directions = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(np.finfo(float).tiny)
-        say = _SOUND_WEIGHT / (1 + 1 / np.add.outer(_FEW_TAKES / now.counts, _FEW_TAKES / now.counts))
-        return now.sums / now.scale - _SAME_IMAGES + say * (directions @ directions.T - _SAME_SOUND)
+        weight = _SOUND_WEIGHT / (1 + 1 / np.add.outer(_FEW_TAKES / now.counts, _FEW_TAKES / now.counts))
+        return now.sums / now.scale - _SAME_IMAGES + weight * (directions @ directions.T - _SAME_SOUND)
 
-    return _merge(np.arange(len(sounds)), urge, 1)
+    return _merge(np.arange(len(sounds)), merge_score, 1)
 
 
 def attributes_of(lifts: Lifts, n_attributes: int | None) -> Array:
@@ -83,13 +83,13 @@ def attributes_of(lifts: Lifts, n_attributes: int | None) -> Array:
         )
     words = _numbered(is_seen)
     attributes = _sort_words(lifts, words, _BAR, n_attributes)
-    if n_attributes is None and (reason := _doubt(lifts, words, attributes)):
+    if n_attributes is None and (reason := _reason_for_doubt(lifts, words, attributes)):
         raise ValueError(f"Cannot tell the number of attributes: {reason}. Add pairs, or give n_attributes.")
     return attributes
 
 
 def _sort_words(lifts: Lifts, words: Array, bar: float, n_attributes: int | None = None) -> Array:
-    def urge(labels: Array) -> Array:
+    def merge_score(labels: Array) -> Array:
         """Clear cases go first, and then groups that are no attribute by themselves."""
         now = lifts.pooled(labels)
         if (opposition := now.opposition).max() > bar:
@@ -97,7 +97,7 @@ def _sort_words(lifts: Lifts, words: Array, bar: float, n_attributes: int | None
         return np.where(now.own > _EVEN, opposition - _LOWEST_BAR, 0)
 
     fewest = n_attributes or 1
-    groups = _merge(words, urge, fewest)
+    groups = _merge(words, merge_score, fewest)
     now = lifts.pooled(groups)
     # Odd takes of words that are already known are left over in small groups.
     is_kept = now.counts >= lifts.counts.sum() * np.where(now.own > _EVEN, _SCRAP_SHARE, _FEWEST_SHARE)
@@ -112,7 +112,7 @@ def _numbered(is_kept: Array) -> Array:
     return np.where(is_kept, np.cumsum(is_kept) - 1, -1)
 
 
-def _doubt(lifts: Lifts, words: Array, attributes: Array) -> str | None:
+def _reason_for_doubt(lifts: Lifts, words: Array, attributes: Array) -> str | None:
     """Why the pairs do not bear out this number of attributes, if they do not."""
     n_pairs, n_words, count = lifts.counts.sum(), words.max() + 1, attributes.max() + 1
     if n_pairs < (needed := n_words * (count + 1) ** 2):
@@ -125,9 +125,9 @@ def _doubt(lifts: Lifts, words: Array, attributes: Array) -> str | None:
     return f"{' and '.join(map(str, sorted(counts)))} fit about equally well" if len(counts) > 1 else None
 
 
-def _merge(labels: Array, urge: Callable[[Array], Array], fewest: int) -> Array:
-    """Unite the two groups with the highest urge, for as long as that is positive."""
-    while labels.max() >= fewest and (scores := _off_diagonal(urge(labels))).max() > 0:
+def _merge(labels: Array, merge_score: Callable[[Array], Array], fewest: int) -> Array:
+    """Unite the two groups with the highest `merge_score`, for as long as that is positive."""
+    while labels.max() >= fewest and (scores := _off_diagonal(merge_score(labels))).max() > 0:
         kept, gone = sorted(np.unravel_index(scores.argmax(), scores.shape))
         labels = np.where(labels == gone, kept, labels - (labels > gone))
     return labels

@@ -33,7 +33,7 @@ def canonical_pairs(X: Array, Y: Array, n_pairs: int, ridge: float) -> Fields:
     loadings = x.loadings @ left
     is_positive = xp.max(loadings, axis=1) >= -(1 - 1e-9) * xp.min(loadings, axis=1)
     sign = (2 * xp.astype(is_positive, xp.float64) - 1)[:, None, :]
-    fields = {"correlations": xp.where(exists, xp.clip(values[:, :n_pairs], max=1.0), 0.0)}
+    fields = {"correlations": xp.where(exists, xp.minimum(values[:, :n_pairs], 1.0), 0.0)}
     for name, axes, directions in (("x", x, left), ("y", y, right)):
         deviation = xp.sqrt(row_power(xp, (axes.spread * directions).mT)).mT
         weights = xp.where(exists[:, None, :], axes.matrix.mT @ (directions * sign / deviation), 0.0)

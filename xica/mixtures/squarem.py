@@ -28,13 +28,14 @@ def leap(
     xp: Namespace, iterates: Sequence[Sequence[Array]], length: Callable[..., Array], cap: Array
 ) -> Leap:
     """From three iterates in a row, each some arrays. ``length(*arrays)`` measures a change."""
-    pace = [b - a for a, b, _ in zip(*iterates, strict=True)]
-    bend = [c - 2 * b + a for a, b, c in zip(*iterates, strict=True)]
-    speed, curvature = length(*pace), length(*bend)
-    steps_left = xp.clip(xp.where(speed < LONGEST * curvature, speed / curvature, LONGEST), min=1.0)
-    steps = xp.clip(xp.minimum(xp.minimum(steps_left, cap), _WIDEST / speed), min=1.0)
+    # With r and v the first and second differences, s steps lead to about x + 2 s r + s^2 v.
+    first = [b - a for a, b, _ in zip(*iterates, strict=True)]
+    second = [c - 2 * b + a for a, b, c in zip(*iterates, strict=True)]
+    speed, curvature = length(*first), length(*second)
+    steps_left = xp.maximum(xp.where(speed < LONGEST * curvature, speed / curvature, LONGEST), 1.0)
+    steps = xp.maximum(xp.minimum(xp.minimum(steps_left, cap), _WIDEST / speed), 1.0)
     landing = [
         a + each(steps, a) * (2 * r + each(steps, a) * v)
-        for a, r, v in zip(iterates[0], pace, bend, strict=True)
+        for a, r, v in zip(iterates[0], first, second, strict=True)
     ]
     return Leap(landing, steps, speed, speed * steps_left)

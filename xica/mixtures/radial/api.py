@@ -79,7 +79,9 @@ def rbbm(
 
     def solve(search: Search, frame: Frame, beta: Array) -> Fields:
         owners, beta = owners_of(beta, 1), beta[:, 0]
-        return frame.fields(search.from_scratch(owners, frame.zoom(owners, beta), n_centers), beta, n_centers)
+        return frame.fields(
+            search.from_scratch(owners, frame.inverse_sigma(owners, beta), n_centers), beta, n_centers
+        )
 
     fields = _solve(solve, X, n_centers, sample_weight, max_iter, tol, backend, _betas(beta, "beta"))
     return RBBMResult(**fields, _columns=column_names(X))

@@ -20,7 +20,7 @@ def measure_bias(
     """For the one population in `frame`. All values of beta see the same trials."""
     xp, rng, (_, n_rows, n_points) = namespace(frame.data), np.random.default_rng(seed), frame.data.shape
     owners, beta = move_like(np.zeros(len(betas), np.int64), frame.data), move_like(betas, frame.data)
-    truth = search.from_scratch(owners, frame.zoom(owners, beta), n_centers)
+    truth = search.from_scratch(owners, frame.inverse_sigma(owners, beta), n_centers)
     entries = n_rows * min(n_samples, n_points) + len(betas) * (truth.counts.shape[1] * n_rows + 2) ** 2
     chunks = spans(n_trials, chunk_bytes(frame.data, None) // (16 * entries))
     gaps, converged = zip(
@@ -52,12 +52,12 @@ def _draw(population: Array, rng: np.random.Generator, n_trials: int, n_samples:
 
 def _gaps(search: Search, truth: Fit, trials: Array) -> tuple[Array, Array]:
     """As (trials, betas): the sample less the true log-likelihood of each fit, and whether it converged."""
-    xp, n_betas = namespace(trials), truth.zoom.shape[0]
+    xp, n_betas = namespace(trials), truth.inverse_sigma.shape[0]
     owners = owners_of(trials, n_betas)
     truth = Fit(*take(truth, xp.arange(owners.shape[0], device=owners.device) % n_betas))
     on_trials, start = Search(trials, search.tol, search.max_iter), truth.clusters._replace(owners=owners)
     fit = on_trials.settled(on_trials.climbed(start))
-    gap = fit.value - em_step(search.data, fit.clusters._replace(owners=truth.owners))[0]
+    gap = fit.value - em_step(search.data, truth.owners, *fit.clusters[1:])[0]
     # The true centres' own gap has mean zero, and is most of the noise.
-    gap -= em_step(trials, start)[0] - truth.value
+    gap -= em_step(trials, *start)[0] - truth.value
     return xp.reshape(gap, (-1, n_betas)), xp.reshape(fit.converged, (-1, n_betas))

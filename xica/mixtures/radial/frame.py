@@ -24,7 +24,7 @@ class Frame(NamedTuple):
     critical_beta: Array
     n_samples: Array
 
-    def zoom(self, owners: Array, beta: Array) -> Array:
+    def inverse_sigma(self, owners: Array, beta: Array) -> Array:
         xp = namespace(beta)
         if xp.any(beta * xp.take(self.variance, owners) > SHARPEST):
             raise ValueError(
@@ -36,8 +36,8 @@ class Frame(NamedTuple):
     def mean_log_likelihood(self, fit: Fit) -> Array:
         xp, n_features = namespace(self.data), self.mean.shape[-1]
         scale, variance = take([self.scale, self.variance], fit.owners)
-        shared = n_features * xp.log(fit.zoom / (scale * math.sqrt(2 * math.pi)))
-        return fit.value + shared - fit.zoom**2 * (variance / scale**2) / 2
+        shared = n_features * xp.log(fit.inverse_sigma / (scale * math.sqrt(2 * math.pi)))
+        return fit.value + shared - fit.inverse_sigma**2 * (variance / scale**2) / 2
 
     def fields(self, fit: Fit, beta: Array, n_centers: int) -> Fields:
         """Those of a result, with an entry for each run."""
@@ -45,11 +45,11 @@ class Frame(NamedTuple):
         mean, scale = take([self.mean, self.scale], fit.owners)
         centers = xp.arange(n_centers, dtype=xp.float64, device=beta.device)[:, None]
         cluster = xp.count_nonzero(xp.cumulative_sum(fit.counts, axis=1)[:, None, :] <= centers, axis=-1)
-        places = mean + fit.centers * (scale / fit.zoom)[:, None, None]
+        places = mean + fit.centers * (scale / fit.inverse_sigma)[:, None, None]
         return {
             "centers": xp.take_along_axis(places, cluster[..., None], axis=1),
             "cluster": cluster,
-            "mass": xp.take_along_axis(em_step(self.data, fit.clusters)[1] / fit.counts, cluster, axis=1),
+            "mass": xp.take_along_axis(em_step(self.data, *fit.clusters)[1] / fit.counts, cluster, axis=1),
             "n_clusters": xp.count_nonzero(fit.counts, axis=1),
             "beta": beta,
             "critical_beta": xp.take(self.critical_beta, fit.owners),

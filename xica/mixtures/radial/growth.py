@@ -4,12 +4,11 @@ A cut costs a few EM steps, where a round of the search climbs from each of seve
 clusters' shares are free, so no centres are stranded in a branch that does not need them.
 """
 
-import functools
-
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import row_power, tiny
-from ..._core.runs import chosen, shared_product, total
+from ..._core.runs import Sums, chosen, shared_product, total
+from ..fusing import fusible
 from .model import Clusters, Shape, first_moments, posterior
 
 _PLAINLY_WIDE = 2.0  # A variance, where a cluster is unstable above 1.
@@ -17,14 +16,17 @@ _WORTH_A_CUT = 0.25  # Of the widest cluster's excess.
 _STEPS = 3
 
 
-def grown(data: Array, owners: Array, zoom: Array, n_centers: int) -> Clusters:
+def grown(data: Array, owners: Array, inverse_sigma: Array, n_centers: int) -> Clusters:
     xp = namespace(data)
     centers = xp.zeros((owners.shape[0], 1, data.shape[1] - 1), dtype=data.dtype, device=data.device)
-    clusters = Clusters(owners, zoom, centers, xp.ones_like(centers[..., 0]))
-    is_growing = zoom > 0
+    clusters = Clusters(owners, inverse_sigma, centers, xp.ones_like(centers[..., 0]))
+    # Any direction will do that no symmetry of the data is likely to make orthogonal to a long axis.
+    first_axis = xp.cos(xp.arange(centers.shape[-1], dtype=data.dtype, device=data.device)) + centers[:, 0, :]
+    is_growing = inverse_sigma > 0
     for _ in range(n_centers):
-        relaxed, shape = _relaxed(data, clusters)
-        clusters = Clusters(*chosen(xp, is_growing, relaxed, clusters))
+        *relaxed, variance, axis = _relaxed(data, *clusters, first_axis)
+        clusters = Clusters(owners, inverse_sigma, *chosen(xp, is_growing, relaxed, clusters[2:]))
+        shape = Shape(variance, axis)
         is_cut = _to_cut(xp, clusters.counts, shape, n_centers) & is_growing[:, None]
         is_growing = xp.any(is_cut, axis=1)
         if not xp.any(is_growing):
@@ -33,26 +35,26 @@ def grown(data: Array, owners: Array, zoom: Array, n_centers: int) -> Clusters:
     return clusters._replace(counts=_apportioned(xp, clusters.counts, n_centers))
 
 
-def _relaxed(data: Array, clusters: Clusters) -> tuple[Clusters, Shape]:
+@fusible
+def _relaxed(
+    data: Array, owners: Array, inverse_sigma: Array, centers: Array, mass: Array, axis: Array
+) -> Sums:
     """EM steps with the masses as counts, and beside each a power step towards the clusters' long axes."""
-    xp, (owners, zoom, centers, mass) = namespace(data), clusters
-    n_slots, n_features = centers.shape[1:]
-    axis = xp.cos(xp.arange(n_features, dtype=data.dtype, device=data.device)) + xp.zeros_like(centers)
+    xp, n_slots = namespace(data), centers.shape[1]
+    axis = axis[:, None, :] + xp.zeros_like(centers)
     for _ in range(_STEPS):
-        (sums,) = total(functools.partial(_moments, xp), data, owners, 2 * n_slots, zoom, centers, mass, axis)
+        (sums,) = total(data, owners, _moments, 2 * n_slots, axis, inverse_sigma, centers, mass)
         means = sums / (xp.concat([sums[:, :n_slots, -1:]] * 2, axis=1) + tiny(xp, sums))
         mean, along = means[:, :n_slots, :-1], means[:, n_slots:, :]
         axis = along[..., :-1] - along[..., -1:] * mean
         variance = xp.sqrt(row_power(xp, axis))
         axis = axis / (variance + tiny(xp, sums))
-        centers, mass = zoom[:, None, None] * mean, xp.where(mass > 0, sums[:, :n_slots, -1], 0.0)
-    return Clusters(owners, zoom, centers, mass), Shape(zoom[:, None] ** 2 * variance[..., 0], axis)
+        centers, mass = inverse_sigma[:, None, None] * mean, xp.where(mass > 0, sums[:, :n_slots, -1], 0.0)
+    return centers, mass, inverse_sigma[:, None] ** 2 * variance[..., 0], axis
 
 
-def _moments(
-    xp: Namespace, tile: Array, zoom: Array, centers: Array, mass: Array, axis: Array
-) -> tuple[Array]:
-    shares = posterior(xp, tile, zoom, centers, mass)[0]
+def _moments(xp: Namespace, tile: Array, axis: Array, *mixture: Array) -> Sums:
+    shares = posterior(xp, tile, *mixture)[0]
     along = shares * shared_product(xp, axis, tile[:, :-1, :])
     return (first_moments(xp, xp.concat([shares, along], axis=1), tile),)
 
@@ -68,7 +70,7 @@ def _apportioned(xp: Namespace, mass: Array, n_centers: int) -> Array:
     """One centre for each cluster, and the rest to those that have less than their share."""
     least = xp.astype(mass > 0, mass.dtype)
     n_spare = n_centers - xp.sum(least, axis=1, keepdims=True)
-    claim = xp.clip(n_centers * mass - least, min=0.0)
+    claim = xp.maximum(n_centers * mass - least, 0.0)
     quota = claim * (n_spare / (xp.sum(claim, axis=1, keepdims=True) + 1e-300))
     whole = xp.floor(quota)
     n_left = n_spare - xp.sum(whole, axis=1, keepdims=True)

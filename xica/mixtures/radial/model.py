@@ -2,7 +2,7 @@
 
 Centres that coincide are kept once, as a cluster with a count, so the work grows with the clusters and not
 with h. Data is (problems, d + 1, samples): points of mean 0 and mean square 1, and then weights that add up
-to 1. Centres are in standard deviations of a component, where a point is ``zoom * x``. A `value` is the
+to 1. Centres are in standard deviations of a component, where a point is ``inverse_sigma * x``. A `value` is the
 mean log-likelihood less the terms that do not depend on the centres.
 """
 
@@ -13,8 +13,8 @@ from typing import NamedTuple
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity, row_power
-from ..._core.runs import each, shared_product, softmax, total
-from ..._core.stacks import join, pad
+from ..._core.runs import Sums, each, shared_product, softmax, total
+from ..fusing import fusible
 
 _LIGHTEST = 1e-100  # A cluster that no sample reaches still has a mass to divide by.
 _SAME_PLACE = 1e-4
@@ -24,15 +24,12 @@ _FEW_ROWS = 16
 class Clusters(NamedTuple):
     owners: Array
     """(runs,): the problem of each run."""
-    zoom: Array
+    inverse_sigma: Array
     """(runs,): ``sqrt(2 beta)``."""
     centers: Array
     """(runs, M, d)"""
     counts: Array
     """(runs, M), as floating point. A slot with 0 is empty."""
-
-    def widened(self, n_slots: int) -> "Clusters":
-        return self._replace(centers=pad(self.centers, n_slots, 1), counts=pad(self.counts, n_slots, 1))
 
     def packed(self) -> "Clusters":
         """In the order of their first coordinate, and with no slot to spare."""
@@ -43,8 +40,8 @@ class Clusters(NamedTuple):
         return self._replace(centers=centers, counts=xp.take_along_axis(counts, order, axis=1))
 
 
-type Move = tuple[Array, Array, Array]
-"""Which runs it applies to, and their new centres and counts."""
+type Moves = tuple[Array, Array, Array]
+"""Whether each applies to each run (runs, n), the new centres (runs, n, M, d) and the new counts."""
 
 
 class Shape(NamedTuple):
@@ -55,19 +52,19 @@ class Shape(NamedTuple):
 
     def half_gap(self, xp: Namespace) -> Array:
         """About where the halves of a split go. Near its onset this follows the square-root law."""
-        return 0.8 * xp.sqrt(xp.clip(self.variance - 1, min=0.0))[..., None] * self.axis
+        return 0.8 * xp.sqrt(xp.maximum(self.variance - 1, 0.0))[..., None] * self.axis
 
     def split(self, clusters: Clusters, leaving: Array) -> Clusters:
         """With twice the slots: so much of each cluster's count goes to a new one."""
-        xp, (owners, zoom, centers, counts) = namespace(leaving), clusters
+        xp, (owners, inverse_sigma, centers, counts) = namespace(leaving), clusters
         gap = xp.where(leaving[..., None] > 0, self.half_gap(xp), 0.0)
         centers = xp.concat([centers - gap, centers + gap], axis=1)
-        return Clusters(owners, zoom, centers, xp.concat([counts - leaving, leaving], axis=1))
+        return Clusters(owners, inverse_sigma, centers, xp.concat([counts - leaving, leaving], axis=1))
 
 
 def marked(xp: Namespace, slot: Array, counts: Array) -> Array:
-    """1 in that slot of each run, and 0 in the others."""
-    return xp.astype(xp.arange(counts.shape[1], device=counts.device) == slot[:, None], counts.dtype)
+    """With a new last axis: 1 in that slot, and 0 in the others."""
+    return xp.astype(xp.arange(counts.shape[1], device=counts.device) == slot[..., None], counts.dtype)
 
 
 def squared_distances(xp: Namespace, centers: Array) -> Array:
@@ -84,21 +81,23 @@ def tidied(clusters: Clusters) -> Clusters:
     return clusters._replace(counts=counts).packed()
 
 
-def scores(xp: Namespace, points: Array, zoom: Array, centers: Array, weights: Array) -> Array:
+def scores(xp: Namespace, points: Array, inverse_sigma: Array, centers: Array, weights: Array) -> Array:
     """The log of each weighted component at each point, less what all components share."""
-    products = shared_product(xp, zoom[:, None, None] * centers, points)
+    products = shared_product(xp, inverse_sigma[:, None, None] * centers, points)
     products += xp.log(weights)[..., None] - row_power(xp, centers) / 2
     return products
 
 
-def posterior(xp: Namespace, tile: Array, zoom: Array, centers: Array, counts: Array) -> tuple[Array, Array]:
+def posterior(
+    xp: Namespace, tile: Array, inverse_sigma: Array, centers: Array, counts: Array
+) -> tuple[Array, Array]:
     weights = counts / xp.sum(counts, axis=1, keepdims=True)
-    return softmax(xp, scores(xp, tile[:, :-1, :], zoom, centers, weights))
+    return softmax(xp, scores(xp, tile[:, :-1, :], inverse_sigma, centers, weights))
 
 
-def surprise(xp: Namespace, tile: Array, zoom: Array, log_density: Array) -> Array:
+def surprise(xp: Namespace, tile: Array, inverse_sigma: Array, log_density: Array) -> Array:
     """How far the log-density of each sample is below the highest that any could have."""
-    return zoom[:, None] ** 2 / 2 * xp.sum(tile[:, :-1, :] ** 2, axis=1) - log_density
+    return inverse_sigma[:, None] ** 2 / 2 * xp.sum(tile[:, :-1, :] ** 2, axis=1) - log_density
 
 
 def weighted_sum(xp: Namespace, values: Array, tile: Array) -> Array:
@@ -112,18 +111,23 @@ def first_moments(xp: Namespace, values: Array, tile: Array) -> Array:
     return shared_product(xp, values, xp.concat([tile[:, :-1, :] * weights, weights], axis=1).mT)
 
 
-def em_step(data: Array, clusters: Clusters) -> tuple[Array, Array, Array]:
+@fusible
+def em_step(
+    data: Array, owners: Array, inverse_sigma: Array, centers: Array, counts: Array
+) -> tuple[Array, ...]:
     """The value, each cluster's mass, and the centres after one EM step."""
-    xp = namespace(data)
-
-    def sums(tile: Array, *values: Array) -> tuple[Array, ...]:
-        shares, log_density = posterior(xp, tile, *values)
-        return weighted_sum(xp, log_density[:, None, :], tile)[:, 0], first_moments(xp, shares, tile)
-
-    value, moments = total(sums, data, clusters.owners, clusters.counts.shape[1], *clusters[1:])
+    value, moments = total(data, owners, _em_sums, counts.shape[1], inverse_sigma, centers, counts)
     mass = moments[..., -1:] + _LIGHTEST
-    centers = (clusters.zoom[:, None, None] * moments[..., :-1] + _LIGHTEST * clusters.centers) / mass
-    return value, mass[..., 0], centers
+    return (
+        value,
+        mass[..., 0],
+        (inverse_sigma[:, None, None] * moments[..., :-1] + _LIGHTEST * centers) / mass,
+    )
+
+
+def _em_sums(xp: Namespace, tile: Array, *mixture: Array) -> tuple[Array, Array]:
+    shares, log_density = posterior(xp, tile, *mixture)
+    return weighted_sum(xp, log_density[:, None, :], tile)[:, 0], first_moments(xp, shares, tile)
 
 
 class Derivatives(NamedTuple):
@@ -137,53 +141,46 @@ class Derivatives(NamedTuple):
     spread: Array
     """``<r e e^T> / <r>``: (runs, M, d, d). A cluster of several centres splits where this exceeds 1."""
     products: Array
-    """The mean outer product of the scores, or of the responsibilities, or of the two in a row."""
-
-    def roots(self, xp: Namespace) -> Array:
-        """The root of the mass for each coordinate, as a column."""
-        roots = xp.broadcast_to(xp.sqrt(self.mass)[..., None], self.gradient.shape)
-        return xp.reshape(roots, (self.mass.shape[0], -1, 1))
+    """The mean outer product of the scores, or of the responsibilities."""
 
     def information(self, xp: Namespace) -> tuple[Array, Array]:
         """NIC's matrices H and D, in coordinates in which an EM step is the gradient."""
-        roots = self.roots(xp)
-        size = roots.shape[1]
-        outer = self.products[:, :size, :size] / (roots * roots.mT)
+        roots = xp.sqrt(self.mass)[..., None] * xp.ones_like(self.gradient)
+        roots = xp.reshape(roots, (roots.shape[0], -1, 1))
+        outer = self.products / (roots * roots.mT)
         same_cluster = identity(xp, self.gradient)[:, None, :, None]
         blocks = xp.reshape(self.spread[:, :, :, None, :] * same_cluster, outer.shape)
         return outer + (identity(xp, outer) - blocks), outer
 
 
+@fusible
 def derivatives(
-    data: Array, clusters: Clusters, of_centers: bool, of_counts: bool, slots: Array | None = None
+    data: Array, owners: Array, *mixture: Array, of_shares: bool = False, n_free: int | None = None
 ) -> Derivatives:
-    """The two flags say which `products` to form. With `slots`, the other clusters are held fixed."""
-    xp = namespace(data)
-    centers = clusters.centers if slots is None else xp.take(clusters.centers, slots, axis=1)
-    sums = functools.partial(_derivative_sums, xp, of_centers, of_counts, slots)
-    width = max(math.prod(centers.shape[1:]), clusters.counts.shape[1])
-    value, mass, moments, products = total(sums, data, clusters.owners, width, *clusters[1:])
+    """`of_shares` says which `products` to form. Clusters after the first `n_free` are held fixed."""
+    xp, (inverse_sigma, centers, counts) = namespace(data), mixture
+    centers, sums = centers[:, :n_free, :], functools.partial(_derivative_sums, of_shares, n_free)
+    width = max(math.prod(centers.shape[1:]), counts.shape[1])
+    value, mass, moments, products = total(data, owners, sums, width, *mixture)
     mass, moments = mass + _LIGHTEST, xp.reshape(moments, (*centers.shape, -1))
     gradient = moments[..., -1]
-    scatter = each(clusters.zoom, moments) * moments[..., :-1] - gradient[..., None] * centers[:, :, None, :]
+    scatter = each(inverse_sigma, moments) * moments[..., :-1] - gradient[..., None] * centers[:, :, None, :]
     return Derivatives(value, mass, gradient, scatter / mass[..., None, None], products)
 
 
 def _derivative_sums(
-    xp: Namespace, of_centers: bool, of_counts: bool, slots: Array | None, tile: Array, *values: Array
-) -> tuple[Array, ...]:
+    of_shares: bool, n_free: int | None, xp: Namespace, tile: Array, *mixture: Array
+) -> Sums:
     """Each factor takes the root of the weights, so that one array of scores serves all products."""
-    (zoom, centers, _), (shares, log_density) = values, posterior(xp, tile, *values)
-    if slots is not None:
-        shares, centers = xp.take(shares, slots, axis=1), xp.take(centers, slots, axis=1)
+    (inverse_sigma, centers, _), (shares, log_density) = mixture, posterior(xp, tile, *mixture)
+    shares, points, roots = shares[:, :n_free, :], tile[:, :-1, :], xp.sqrt(tile[:, -1:, :])
     value, mass = weighted_sum(xp, log_density[:, None, :], tile)[:, 0], weighted_sum(xp, shares, tile)
-    points, roots = tile[:, :-1, :], xp.sqrt(tile[:, -1:, :])
     shares *= roots
-    score = (zoom[:, None, None] * points)[:, None, :, :] - centers[..., None]
+    score = (inverse_sigma[:, None, None] * points)[:, None, :, :] - centers[:, :n_free, :, None]
     score *= shares[:, :, None, :]
     score = xp.reshape(score, (score.shape[0], -1, score.shape[-1]))
     moments = shared_product(xp, score, xp.concat([points * roots, roots], axis=1).mT)
-    factors = join([score] * of_centers + [shares] * of_counts, axis=1)
-    # NumPy takes a symmetric routine for an array times itself, which is slow on few rows.
-    twin = factors if factors.shape[1] > _FEW_ROWS else xp.asarray(factors, copy=True)
+    factors = shares if of_shares else score
+    # NumPy takes a symmetric routine for an array times itself, which is slow on few rows. A copy avoids it.
+    twin = factors if factors.shape[1] > _FEW_ROWS else 1.0 * factors
     return value, mass, moments, factors @ twin.mT

@@ -1,28 +1,15 @@
 """Changes of the counts, which no climb can make: splits, and moves of a single centre."""
 
-import functools
 import math
 from collections.abc import Iterator
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity
-from ..._core.runs import total
-from .climb import MOST_NEWTON_COORDINATES
-from .model import (
-    Clusters,
-    Move,
-    Shape,
-    derivatives,
-    first_moments,
-    marked,
-    posterior,
-    scores,
-    squared_distances,
-    surprise,
-    weighted_sum,
-)
-from .transfers import transfers
+from ..._core.runs import Sums, clamped, total
+from ..fusing import fusible
+from . import model
+from .model import Clusters, Derivatives, Moves, Shape, marked, posterior
 
 _PROBES = (-4.0, -2.0, -1.0, 1.0, 2.0, 4.0)  # Along a cluster's long axis, in its standard deviations.
 _N_SWAPS = 4
@@ -31,116 +18,152 @@ _WORTH_A_RESCUE = 0.1  # The worst sample's gain over a loss. Those around it ga
 _SHARPNESS = 32  # A power that leaves little but the largest term of a sum.
 
 
-def proposals(data: Array, clusters: Clusters) -> Iterator[Move]:
-    xp = namespace(data)
-    is_small = math.prod(clusters.centers.shape[1:]) <= MOST_NEWTON_COORDINATES
-    at = derivatives(data, clusters, of_centers=is_small, of_counts=True)
+def proposals(data: Array, clusters: Clusters) -> Iterator[Moves]:
+    xp, at = namespace(data), Derivatives(*model.derivatives(data, *clusters, of_shares=True))
     variances, axes = xp.linalg.eigh(at.spread)
     shape = Shape(variances[..., -1], axes[..., -1])
     yield _halves(xp, clusters, shape)
-    yield from _peels(xp, data, clusters, shape)
+    if xp.any(is_shared := clusters.counts > 1):
+        yield _peels(xp, data, clusters, shape, xp.any(is_shared, axis=1, keepdims=True))
     if clusters.counts.shape[1] > 1:
-        loss = _losses(xp, clusters, at.mass)
+        loss, can_give = _losses(data, *clusters, at.mass, shape.variance)
         yield _rescue(xp, data, clusters, at.value, loss)
-        # No cluster gains more than about this from a further centre.
-        most_gain = xp.max(at.mass * xp.clip(shape.variance / 2, min=math.log(2)), axis=1, keepdims=True)
-        can_give = (clusters.counts > 1) | (loss < _OUT_OF_REACH * most_gain)
         if xp.any(can_give):
-            yield from transfers(xp, clusters, at, can_give)
-            yield from _swaps(xp, clusters, at.mass, shape, xp.where(can_give, loss, math.inf))
+            yield _transfers(xp, clusters, at, can_give)
+            yield _swaps(xp, clusters, at.mass, shape, xp.where(can_give, loss, math.inf))
 
 
-def _halves(xp: Namespace, clusters: Clusters, shape: Shape) -> Move:
+def _halves(xp: Namespace, clusters: Clusters, shape: Shape) -> Moves:
     """Split every cluster that is unstable."""
     leaving = xp.where(shape.variance > 1 + 1e-9, xp.floor(clusters.counts / 2), 0.0)
-    return xp.any(leaving > 0, axis=1), *shape.split(clusters, leaving)[2:]
+    _, _, centers, counts = shape.split(clusters, leaving)
+    return xp.any(leaving > 0, axis=1, keepdims=True), centers[:, None, ...], counts[:, None, :]
 
 
-def _peels(xp: Namespace, data: Array, clusters: Clusters, shape: Shape) -> Iterator[Move]:
-    """One centre leaves its cluster for a tail. That can pay while the cluster is still stable."""
-    owners, zoom, centers, counts = clusters
-    if not xp.any(counts > 1):
-        return
-    n_runs, n_slots, n_features = centers.shape
-    reach = xp.sqrt(xp.abs(shape.variance))[..., None] * shape.axis
-    probes = xp.concat([centers + distance * reach for distance in _PROBES], axis=1)
-    (gain,) = total(
-        functools.partial(_peel_gains, xp), data, owners, probes.shape[1], zoom, centers, counts, probes
+def _peels(xp: Namespace, data: Array, clusters: Clusters, shape: Shape, applies: Array) -> Moves:
+    """One centre leaves its cluster for either tail. That can pay while the cluster is still stable."""
+    (n_runs, n_slots, n_features), (gain, probes) = clusters.centers.shape, _probed(data, *clusters, *shape)
+    best = xp.argmax(xp.reshape(gain, (n_runs, 2, -1)), axis=-1)
+    places = xp.take_along_axis(
+        xp.reshape(probes, (n_runs, 2, -1, n_features)), best[..., None, None], axis=2
     )
-    gain = xp.where(counts[:, None, :] > 1, xp.reshape(gain, (n_runs, -1, n_slots)), -math.inf)
-    half = len(_PROBES) // 2
-    probes = xp.reshape(probes, (n_runs, 2, -1, n_features))
-    for side in range(2):
-        best = xp.argmax(xp.reshape(gain[:, side * half : (side + 1) * half, :], (n_runs, -1)), axis=1)
-        place = xp.take_along_axis(probes[:, side, ...], best[:, None, None], axis=1)
-        yield xp.any(counts > 1, axis=1), *_relocated(xp, centers, counts, best % n_slots, place)
+    return xp.broadcast_to(applies, best.shape), *_relocated(xp, clusters, best % n_slots, places)
+
+
+@fusible
+def _probed(
+    data: Array, owners: Array, inverse_sigma: Array, centers: Array, counts: Array, *shape: Array
+) -> Sums:
+    """The gain if one centre went from its cluster to each of `_PROBES`, and those places."""
+    xp, (variance, axis) = namespace(data), shape
+    reach = xp.sqrt(xp.abs(variance))[..., None] * axis
+    probes = xp.concat([centers + distance * reach for distance in _PROBES], axis=1)
+    (gain,) = total(data, owners, _peel_gains, probes.shape[1], probes, inverse_sigma, centers, counts)
+    return xp.where(
+        counts[:, None, :] > 1, xp.reshape(gain, (-1, len(_PROBES), counts.shape[1])), -math.inf
+    ), probes
 
 
 def _peel_gains(
-    xp: Namespace, tile: Array, zoom: Array, centers: Array, counts: Array, probes: Array
-) -> tuple[Array]:
-    shares, log_density = posterior(xp, tile, zoom, centers, counts)
-    arriving = scores(xp, tile[:, :-1, :], zoom, probes, 1 / xp.sum(counts, axis=1, keepdims=True))
-    arriving -= log_density[:, None, :]
-    ratio = xp.exp(xp.clip(xp.reshape(arriving, (shares.shape[0], -1, *shares.shape[1:])), -100.0, 600.0))
-    ratio += (1 - shares / xp.clip(counts, min=2.0)[..., None])[:, None, :, :]
-    return (weighted_sum(xp, xp.reshape(xp.log(ratio), arriving.shape), tile),)
-
-
-def _relocated(
-    xp: Namespace, centers: Array, counts: Array, donor: Array, place: Array
-) -> tuple[Array, Array]:
-    counts = counts - marked(xp, donor, counts)
-    return xp.concat([centers, place], axis=1), xp.concat([counts, xp.ones_like(counts[:, :1])], axis=1)
-
-
-def _losses(xp: Namespace, clusters: Clusters, mass: Array) -> Array:
-    """What it would cost each cluster to give up a centre, while the others stay as they are."""
-    _, _, centers, counts = clusters
-    is_other = (identity(xp, centers) == 0) & (counts[:, None, :] > 0)
-    own, other = mass[..., None], mass[:, None, :]
-    merging = own * other / (own + other) * squared_distances(xp, centers) / 2
-    loss = xp.min(xp.where(is_other, merging, math.inf), axis=-1) + mass * math.log(2)
-    loss = xp.where(counts > 1, mass * xp.log(counts / (counts - 1)), loss)
-    return xp.where(counts > 0, loss, math.inf)
-
-
-def _rescue(xp: Namespace, data: Array, clusters: Clusters, value: Array, loss: Array) -> Move:
-    """The centre that is missed least goes to the sample that is explained worst."""
-    owners, zoom, centers, counts = clusters
-    usual = xp.clip(zoom**2 / 2 - value, min=1.0)
-    (sums,) = total(
-        functools.partial(_surprises, xp), data, owners, counts.shape[1], zoom, centers, counts, usual
+    xp: Namespace, tile: Array, probes: Array, inverse_sigma: Array, centers: Array, counts: Array
+) -> Sums:
+    shares, log_density = posterior(xp, tile, inverse_sigma, centers, counts)
+    arriving = model.scores(
+        xp, tile[:, :-1, :], inverse_sigma, probes, 1 / xp.sum(counts, axis=1, keepdims=True)
     )
+    arriving -= log_density[:, None, :]
+    ratio = xp.exp(clamped(xp, xp.reshape(arriving, (shares.shape[0], -1, *shares.shape[1:])), -100.0, 600.0))
+    ratio += (1 - shares / xp.maximum(counts, 2.0)[..., None])[:, None, :, :]
+    return (model.weighted_sum(xp, xp.reshape(xp.log(ratio), arriving.shape), tile),)
+
+
+def _relocated(xp: Namespace, clusters: Clusters, donors: Array, places: Array, shift: Array = 0.0) -> Sums:
+    """Each of the `donors` (runs, n) sends a centre to a new cluster at `places` (runs, n, 1, d)."""
+    counts = clusters.counts[:, None, :] - marked(xp, donors, clusters.counts)
+    centers = xp.broadcast_to(clusters.centers[:, None, ...] + shift, (*counts.shape, places.shape[-1]))
+    return xp.concat([centers, places], axis=2), xp.concat([counts, xp.ones_like(counts[..., :1])], axis=2)
+
+
+@fusible
+def _losses(
+    data: Array, _: Array, inverse_sigma: Array, centers: Array, counts: Array, mass: Array, variance: Array
+) -> Sums:
+    """What it would cost each cluster to give up a centre, and whether any other could gain that much."""
+    xp, own, other = namespace(data), mass[..., None], mass[:, None, :]
+    is_other = (identity(xp, centers) == 0) & (counts[:, None, :] > 0)
+    merging = own * other / (own + other) * model.squared_distances(xp, centers) / 2
+    loss = mass * math.log(2) - xp.max(xp.where(is_other, -merging, -math.inf), axis=-1)
+    loss = xp.where(counts > 0, xp.where(counts > 1, mass * xp.log(counts / (counts - 1)), loss), math.inf)
+    most_gain = xp.max(mass * xp.maximum(variance / 2, math.log(2)), axis=1, keepdims=True)
+    return loss, (counts > 1) | (loss < _OUT_OF_REACH * most_gain)
+
+
+def _rescue(xp: Namespace, data: Array, clusters: Clusters, value: Array, loss: Array) -> Moves:
+    """The centre that is missed least goes to the sample that is explained worst."""
+    gain, place = _worst_sample(data, *clusters, value)
+    applies = gain[:, None] > _WORTH_A_RESCUE * xp.min(loss, axis=1, keepdims=True)
+    return applies, *_relocated(xp, clusters, xp.argmin(loss, axis=1, keepdims=True), place[:, None, ...])
+
+
+@fusible
+def _worst_sample(
+    data: Array, owners: Array, inverse_sigma: Array, centers: Array, counts: Array, value: Array
+) -> Sums:
+    """What a centre of its own would gain there, and its place."""
+    xp = namespace(data)
+    usual = xp.maximum(inverse_sigma**2 / 2 - value, 1.0)
+    (sums,) = total(data, owners, _surprises, counts.shape[1], usual, inverse_sigma, centers, counts)
     worst = sums[:, 1, -1] / sums[:, 0, -1]
     gain = sums[:, 0, -1] / worst**_SHARPNESS * (worst * usual - xp.log(xp.sum(counts, axis=1)))
-    place = zoom[:, None, None] * sums[:, 1:, :-1] / sums[:, 1:, -1:]
-    is_worthwhile = gain > _WORTH_A_RESCUE * xp.min(loss, axis=1)
-    return is_worthwhile, *_relocated(xp, centers, counts, xp.argmin(loss, axis=1), place)
+    return gain, inverse_sigma[:, None, None] * sums[:, 1:, :-1] / sums[:, 1:, -1:]
 
 
-def _surprises(
-    xp: Namespace, tile: Array, zoom: Array, centers: Array, counts: Array, usual: Array
-) -> tuple[Array]:
+def _surprises(xp: Namespace, tile: Array, usual: Array, *mixture: Array) -> Sums:
     """The first moments under two high powers of the surprise."""
-    log_density = posterior(xp, tile, zoom, centers, counts)[1]
-    relative = xp.clip(surprise(xp, tile, zoom, log_density) / usual[:, None], 1e-8, 1e8)
+    surprise = model.surprise(xp, tile, mixture[0], posterior(xp, tile, *mixture)[1])
+    relative = clamped(xp, surprise / usual[:, None], 1e-8, 1e8)[:, None, :]
     sharpened = relative**_SHARPNESS
-    return (first_moments(xp, xp.stack([sharpened, sharpened * relative], axis=1), tile),)
+    return (model.first_moments(xp, xp.concat([sharpened, sharpened * relative], axis=1), tile),)
 
 
-def _swaps(xp: Namespace, clusters: Clusters, mass: Array, shape: Shape, loss: Array) -> Iterator[Move]:
+def _swaps(xp: Namespace, clusters: Clusters, mass: Array, shape: Shape, loss: Array) -> Moves:
     """A centre that is hardly missed goes to split a wide cluster."""
-    _, _, centers, counts = clusters
-    width = mass * (shape.variance - 1)
-    is_possible = (identity(xp, centers) == 0) & (loss[..., None] < _OUT_OF_REACH * width[:, None, :])
-    merit = xp.reshape(
-        xp.where(is_possible, width[:, None, :] / 3 - loss[..., None], -math.inf), (mass.shape[0], -1)
-    )
-    ranking = xp.argsort(-merit, axis=1, stable=True)
-    for place in range(min(_N_SWAPS, merit.shape[1])):
-        pair = ranking[:, place]
-        gap = marked(xp, pair % counts.shape[1], counts)[..., None]
-        target = xp.sum(gap * (centers + shape.half_gap(xp)), axis=1, keepdims=True)
-        moved = _relocated(xp, centers - gap * shape.half_gap(xp), counts, pair // counts.shape[1], target)
-        yield xp.count_nonzero(merit > -math.inf, axis=1) > place, *moved
+    (_, _, centers, counts), width = clusters, (mass * (shape.variance - 1))[:, None, :]
+    is_possible = (identity(xp, centers) == 0) & (loss[..., None] < _OUT_OF_REACH * width)
+    cost = xp.reshape(xp.where(is_possible, loss[..., None] - width / 3, math.inf), (mass.shape[0], -1))
+    pairs, gap = xp.argsort(cost, axis=1, stable=True)[:, :_N_SWAPS], shape.half_gap(xp)
+    is_split = marked(xp, pairs % counts.shape[1], counts)
+    places, shift = (is_split @ (centers + gap))[:, :, None, :], -is_split[..., None] * gap[:, None, ...]
+    applies = xp.take_along_axis(cost, pairs, axis=1) < math.inf
+    return applies, *_relocated(xp, clusters, pairs // counts.shape[1], places, shift)
+
+
+def _transfers(xp: Namespace, clusters: Clusters, at: Derivatives, can_give: Array) -> Moves:
+    """Centres go from cluster to cluster, greedily on a quadratic model of the likelihood in the counts.
+
+    The moves are the first transfer alone, and all of them.
+    """
+    (_, _, centers, counts), (n_runs, n_slots) = clusters, clusters.counts.shape
+    per_center = xp.where(counts > 0, 1 / counts, 0.0)
+    slope, curvature = at.mass * per_center, at.products * per_center[..., None] * per_center[:, None, :]
+    own = xp.linalg.diagonal(curvature)
+    stiffness = xp.abs(own[..., None] + own[:, None, :] - 2 * curvature) + 1e-300
+    is_pair = (identity(xp, curvature) == 0) & can_give[..., None] & (counts[:, None, :] > 0)
+    pairs = xp.reshape(xp.arange(n_slots**2, device=counts.device), (n_slots, n_slots))
+    trusted, shifts = xp.ceil(counts / 2), [xp.zeros_like(counts)]
+    for step in range(2 * n_slots):
+        pull = slope - (curvature @ (shift := shifts[-1])[..., None])[..., 0]
+        pull = pull[:, None, :] - pull[..., None]  # From the row's cluster to the column's.
+        limit = xp.minimum((trusted + shift)[..., None], (2 * trusted - shift)[:, None, :])
+        amount = xp.minimum(xp.maximum(xp.round(pull / stiffness), 1.0), limit)
+        gain = xp.where(is_pair & (limit > 0), amount * (pull - amount * stiffness / 2), -math.inf)
+        # The first transfer is tried even if the model predicts a loss.
+        is_taken = xp.max(gain, axis=(1, 2), keepdims=True) > (0 if step else -math.inf)
+        if step and not xp.any(is_taken):
+            break
+        best = xp.argmax(xp.reshape(gain, (n_runs, -1)), axis=1)[:, None, None]
+        flow = xp.where(is_taken & (pairs == best), amount, 0.0)
+        shifts.append(shift + xp.sum(flow - flow.mT, axis=1))
+    tried = xp.stack([shifts[0], shifts[1], shifts[-1]], axis=1)
+    centers = xp.broadcast_to(centers[:, None, ...], (n_runs, 2, *centers.shape[1:]))
+    return xp.any(tried[:, 1:, :] != tried[:, :-1, :], axis=-1), centers, counts[:, None, :] + tried[:, 1:, :]

@@ -4,11 +4,10 @@ import numpy as np
 
 from ..._core.backends import move_like, namespace, to_numpy
 from ..._core.interfaces import Array, Fields
-from ..._core.stacks import join, take
 from . import tree
 from .frame import SHARPEST, Frame
-from .model import Clusters, Move, em_step
-from .search import Fit, Search, equally_wide
+from .model import Clusters, Moves, em_step
+from .search import Fit, Search, picked
 
 SAMPLES_PER_CLUSTER = 5
 """With fewer, NIC's estimate of the bias fails: it falls to 0 as each centre takes one sample."""
@@ -26,44 +25,49 @@ class Trail:
 
     def _runs(self, betas: Array) -> tuple[Array, Array]:
         owners = move_like(np.zeros(len(betas), np.int64), self.frame.data)
-        return owners, self.frame.zoom(owners, move_like(betas, owners))
+        return owners, self.frame.inverse_sigma(owners, move_like(betas, owners))
 
     def at(self, steps: Array) -> Fit:
-        return Fit(*take(self.fit, move_like(steps, self.frame.data)))
+        return picked([self.fit], move_like(steps, self.frame.data))
 
-    def _lent(self, steps: Array, zoom: Array) -> Move:
+    def _lent(self, steps: Array, inverse_sigma: Array) -> Moves:
         lender = self.at(np.clip(steps, 0, len(self.betas) - 1))
-        return zoom > 0, lender.centers * (zoom / lender.zoom)[:, None, None], lender.counts
+        centers = lender.centers * (inverse_sigma / lender.inverse_sigma)[:, None, None]
+        return inverse_sigma[:, None] > 0, centers[:, None, ...], lender.counts[:, None, :]
 
     def _store(self, betas: Array, fit: Fit) -> None:
         """Add these fits, in the place of any at the same beta."""
         self.betas, first = np.unique(np.concatenate([betas, self.betas]), return_index=True)
-        self.fit = Fit(*map(join, zip(*equally_wide([fit, self.fit]), strict=True)))
-        self.fit = self.at(first)
+        self.fit = picked([fit, self.fit], move_like(first, self.frame.data))
 
     def insert(self, betas: Array) -> None:
         if not len(betas := np.setdiff1d(betas, self.betas)):
             return
-        (owners, zoom), above = self._runs(betas), np.searchsorted(self.betas, betas)
-        fit = self.search.climbed(Clusters(owners, zoom, *self._lent(above - 1, zoom)[1:]))
-        self._store(betas, self.search.settled(self.search.challenged(fit, [self._lent(above, zoom)])[0]))
+        (owners, inverse_sigma), above = self._runs(betas), np.searchsorted(self.betas, betas)
+        fit = self.search.climbed(
+            Clusters(owners, inverse_sigma, *(a[:, 0, ...] for a in self._lent(above - 1, inverse_sigma)[1:]))
+        )
+        self._store(
+            betas, self.search.settled(self.search.challenged(fit, [self._lent(above, inverse_sigma)])[0])
+        )
 
     def reconcile(self) -> None:
         """Let each fit try those of its neighbours, until none gains."""
         steps = np.arange(len(self.betas))
         while len(steps):
             fit = self.at(steps)
-            fit, has_gained = self.search.challenged(fit, [self._lent(steps + i, fit.zoom) for i in (-1, 1)])
+            fit, has_gained = self.search.challenged(
+                fit, [self._lent(steps + i, fit.inverse_sigma) for i in (-1, 1)]
+            )
             gainers = np.flatnonzero(to_numpy(has_gained))
             if len(steps := steps[gainers]):
-                self._store(
-                    self.betas[steps], self.search.settled(Fit(*take(fit, move_like(gainers, fit.zoom))))
-                )
+                fit = picked([fit], move_like(gainers, self.frame.data))
+                self._store(self.betas[steps], self.search.settled(fit))
             steps = np.intersect1d([steps - 1, steps + 1], np.arange(len(self.betas)))
 
     def ancestors(self) -> Array:
         return tree.ancestors(
-            to_numpy(self.fit.centers / self.fit.zoom[:, None, None]), to_numpy(self.fit.counts)
+            to_numpy(self.fit.centers / self.fit.inverse_sigma[:, None, None]), to_numpy(self.fit.counts)
         )
 
     def locate_splits(self, split_tol: float) -> None:
@@ -108,8 +112,11 @@ def _default_betas(search: Search, frame: Frame, n_centers: int) -> Array:
     most_clusters = float(frame.n_samples[0]) / SAMPLES_PER_CLUSTER
     while 4 * trail.betas[-1] * float(frame.variance[0]) < SHARPEST:
         last = trail.at(np.array([len(trail.betas) - 1]))
-        mass = em_step(frame.data, last.clusters)[1]
-        spread = float(last.zoom[0] ** 2 - xp.sum(mass[..., None] * last.centers**2)) / last.centers.shape[-1]
+        mass = em_step(frame.data, *last.clusters)[1]
+        spread = (
+            float(last.inverse_sigma[0] ** 2 - xp.sum(mass[..., None] * last.centers**2))
+            / last.centers.shape[-1]
+        )
         if spread > 2 or 1 <= most_clusters < int(xp.count_nonzero(last.counts)):
             break
         trail.insert(4 * trail.betas[-1:])

@@ -98,13 +98,13 @@ class RBBMResult:
         xp = namespace(X)
         with working_on(X):
             places, shares, beta = (to_double(xp, move_like(a, X)) for a in (*self.clusters(), self.beta))
-            origin, zoom = shares[..., None, :] @ places, xp.sqrt(2 * beta)[..., None, None]
-            places = zoom * (places - origin)
+            origin, inverse_sigma = shares[..., None, :] @ places, xp.sqrt(2 * beta)[..., None, None]
+            places = inverse_sigma * (places - origin)
             offset = xp.log(shares)[..., None] - row_power(xp, places) / 2
             height = X.shape[-1] * xp.log(beta / math.pi)[..., None]
 
             def of_tile(tile: Array) -> tuple[Array, ...]:
-                points = zoom * (contiguous(tile) - origin.mT)
+                points = inverse_sigma * (contiguous(tile) - origin.mT)
                 posterior, log_sum = softmax(xp, places @ points + offset)
                 log_density = log_sum + (height - xp.sum(points**2, axis=-2)) / 2
                 return (pick(*(xp.astype(a, X.dtype, copy=False) for a in (posterior, log_density))),)

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..._core.backends import move_like, namespace, to_numpy
 from ..._core.interfaces import Array
-from ..._core.runs import best_runs, chosen, owners_of
-from ..._core.stacks import indices, join, merge, take
+from ..._core.runs import best_runs, owners_of
+from ..._core.stacks import indices, join, pad, take
 from .climb import climb, rounding
 from .growth import grown
-from .model import Clusters, Move, tidied
+from .model import Clusters, Moves, tidied
 from .moves import proposals
 
 _MOST_ROUNDS = 1000
@@ -22,7 +22,7 @@ _SKETCH_SAMPLES = 2048
 
 class Fit(NamedTuple):
     owners: Array
-    zoom: Array
+    inverse_sigma: Array
     centers: Array
     counts: Array
     value: Array
@@ -33,16 +33,15 @@ class Fit(NamedTuple):
     def clusters(self) -> Clusters:
         return Clusters(*self[:4])
 
-    def widened(self, n_slots: int) -> "Fit":
-        return Fit(*self.clusters.widened(n_slots), *self[4:])
-
     def tidied(self) -> "Fit":
         return Fit(*tidied(self.clusters), *self[4:])
 
 
-def equally_wide(fits: Sequence[Fit]) -> list[Fit]:
+def picked(fits: Sequence[Fit], runs: Array) -> Fit:
+    """These among the runs of all the fits, counted through."""
     n_slots = max(fit.counts.shape[1] for fit in fits)
-    return [fit.widened(n_slots) for fit in fits]
+    fits = [f._replace(centers=pad(f.centers, n_slots, 1), counts=pad(f.counts, n_slots, 1)) for f in fits]
+    return Fit(*take([join(arrays) for arrays in zip(*fits, strict=True)], runs))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,58 +50,58 @@ class Search:
     tol: float
     max_iter: int
 
-    def climbed(self, start: Clusters, bar: Array | None = None, contest: Array | None = None) -> Fit:
-        """A run that gives up on its `bar` counts as converged: it has found its answer."""
-        bar = start.zoom - math.inf if bar is None else bar
-        contest = owners_of(bar, 1) if contest is None else contest
-        top = climb(self.data, start, bar, contest, self.tol, self.max_iter)
+    def climbed(self, start: Clusters, target: Array | None = None, contest: Array | None = None) -> Fit:
+        """A run that gives up on its `target` counts as converged: it has found its answer."""
+        target = start.inverse_sigma - math.inf if target is None else target
+        contest = owners_of(target, 1) if contest is None else contest
+        top = climb(self.data, start, target, contest, self.tol, self.max_iter)
         return Fit(*start._replace(centers=top.centers), top.value, ~top.running, top.n_iter)
 
-    def from_scratch(self, owners: Array, zoom: Array, n_centers: int) -> Fit:
+    def from_scratch(self, owners: Array, inverse_sigma: Array, n_centers: int) -> Fit:
         if self.data.shape[-1] > 2 * _SKETCH_SAMPLES:
             sketch = Search(_sketch(self.data), max(self.tol, 1e-4), self.max_iter)
-            start = sketch.from_scratch(owners, zoom, n_centers).clusters
+            start = sketch.from_scratch(owners, inverse_sigma, n_centers).clusters
         else:
-            start = grown(self.data, owners, zoom, n_centers)
+            start = grown(self.data, owners, inverse_sigma, n_centers)
         return self.settled(self.climbed(start))
 
     def settled(self, fit: Fit) -> Fit:
         """Make moves until none gains."""
-        xp = namespace(self.data)
-        runs, finished = xp.arange(fit.zoom.shape[0], device=self.data.device), []
+        rounds: list[Fit] = []
+        # Where each run's latest fit stands among those of all rounds.
+        latest, going = np.zeros(fit.inverse_sigma.shape[0], np.int64), np.arange(fit.inverse_sigma.shape[0])
         for _ in range(_MOST_ROUNDS):
             fit = fit.tidied()
             fit, has_gained = self.challenged(fit, proposals(self.data, fit.clusters))
-            stopped, going = indices(~has_gained), indices(has_gained)
-            finished.append((xp.take(runs, stopped), Fit(*take(fit, stopped))))
-            runs, fit = xp.take(runs, going), Fit(*take(fit, going))
-            if going.shape[0] == 0:
+            latest[going] = sum(own.inverse_sigma.shape[0] for own in rounds) + np.arange(len(going))
+            rounds.append(fit._replace(converged=fit.converged & ~has_gained))
+            if not len(gainers := np.flatnonzero(to_numpy(has_gained))):
                 break
-        places, fits = zip(*finished, (runs, fit._replace(converged=fit.converged & False)), strict=True)
-        return Fit(*merge(list(zip(places, equally_wide(fits), strict=True)))).tidied()
+            going, fit = going[gainers], picked([fit], move_like(gainers, self.data))
+        return picked(rounds, move_like(latest, self.data)).tidied()
 
-    def challenged(self, fit: Fit, moves: Iterable[Move]) -> tuple[Fit, Array]:
+    def challenged(self, fit: Fit, moves: Iterable[Moves]) -> tuple[Fit, Array]:
         """Each run, or the best that a climb from one of the moves reaches; and whether that gained."""
-        xp, n_runs = namespace(self.data), fit.zoom.shape[0]
-        applies, centers, counts = zip(*moves, strict=True)
-        applies = xp.stack(applies, axis=1)
-        tried = indices(xp.reshape(applies, (-1,)))
-        if tried.shape[0] == 0:
+        xp, (applies, centers, counts) = namespace(self.data), zip(*moves, strict=True)
+        applies, n_slots = xp.concat(applies, axis=1), max(own.shape[2] for own in counts)
+        if (tried := indices(xp.reshape(applies, (-1,)))).shape[0] == 0:
             return fit, applies[:, 0]
-        n_slots, n_moves = max(own.shape[1] for own in counts), len(counts)
-        starts = [Clusters(*fit[:2], *own).widened(n_slots) for own in zip(centers, counts, strict=True)]
-        contest = tried // n_moves
-        start = take(map(join, zip(*starts, strict=True)), tried % n_moves * n_runs + contest)
-        bar = fit.value + 10 * rounding(xp, fit.value) + self.tol**2
-        rivals = self.climbed(tidied(Clusters(*start)), xp.take(bar, contest), contest)
-        place = xp.clip(xp.cumulative_sum(xp.astype(xp.reshape(applies, (-1,)), xp.int64)) - 1, min=0)
-        values = xp.where(applies, xp.reshape(xp.take(rivals.value, place), applies.shape), -math.inf)
-        winner = Fit(*take(rivals, xp.take(place, best_runs(xp, values))))
-        has_gained = xp.max(values, axis=1) > bar
-        winner = winner._replace(n_iter=winner.n_iter + fit.n_iter)
-        is_undecided = applies & ~xp.reshape(xp.take(rivals.converged, place), applies.shape)
-        fit = fit._replace(converged=fit.converged & ~xp.any(is_undecided, axis=1))
-        return Fit(*chosen(xp, has_gained, *equally_wide([winner, fit]))), has_gained
+        joined = (join([pad(own, n_slots, 2) for own in arrays], axis=1) for arrays in (centers, counts))
+        starts = take([xp.reshape(array, (-1, *array.shape[2:])) for array in joined], tried)
+        contest, target = tried // applies.shape[1], fit.value + 10 * rounding(xp, fit.value) + self.tol**2
+        start = tidied(Clusters(*take(fit[:2], contest), *starts))
+        rivals = self.climbed(start, xp.take(target, contest), contest)
+        # Where each move that applies stands among the rivals.
+        place = xp.maximum(xp.cumulative_sum(xp.astype(xp.reshape(applies, (-1,)), xp.int64)) - 1, 0)
+        values, converged = (
+            xp.reshape(a, applies.shape) for a in take([rivals.value, rivals.converged], place)
+        )
+        values = xp.where(applies, values, -math.inf)
+        has_gained = xp.max(values, axis=1) > target
+        winner = xp.take(place, best_runs(xp, values)) + applies.shape[0]
+        rivals = rivals._replace(n_iter=rivals.n_iter + xp.take(fit.n_iter, contest))
+        fit = fit._replace(converged=fit.converged & xp.all(converged | ~applies, axis=1))
+        return picked([fit, rivals], xp.where(has_gained, winner, owners_of(target, 1))), has_gained
 
 
 def _sketch(data: Array) -> Array:

@@ -1,15 +1,16 @@
 """EM to convergence: the stop rule and the guard against collapse."""
 
 import functools
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import diagonal
-from ..._core.loop import State, begin, iterate
+from ..._core.loop import State, begin
 from ..._core.runs import chosen
-from ..._kernels.reference import ReferenceKernels
 from .. import squarem
+from ..fusing import fusible, iterate_runs
 from .model import Mixture, Model
 
 _NARROW = 1e-3  # A variance, as a share of the noisiest component's.
@@ -25,41 +26,45 @@ class _Progress(NamedTuple):
     lines: Array
     covariance: Array
     cap: Array
+    """The most EM steps that the next leap may stand for."""
+    fewest: Array
+    """The samples that one component needs for its lines and a regular covariance."""
 
     @property
     def mixture(self) -> Mixture:
         return Mixture(self.weights, self.lines, self.covariance)
 
 
-def maximise(model: Model, owners: Array, start: Mixture, tol: float, max_iter: int) -> State:
+def maximise(model: Model, owners: Array, start: Mixture, fewest: Array, tol: float, max_iter: int) -> State:
     """Run each start. One that collapses stops at its last sound estimate, neither running nor converged."""
-    xp, kernels = namespace(owners), ReferenceKernels(owners)
-    state = _Progress(*begin(start.weights)[:3], *start, xp.ones_like(start.weights[:, 0]))
+    state = _Progress(*begin(start.weights)[:3], *start, namespace(owners).ones_like(fewest), fewest)
+    form = {"noise": model.noise, "floor": model.floor}
     n_cycles, n_plain = divmod(max_iter, squarem.STEPS_IN_CYCLE) if tol else (0, max_iter)
-    state = iterate(kernels, _cycle, owners, state, steps=n_cycles, model=model, tol=tol)
-    state = iterate(kernels, _plain, owners, state, steps=n_plain, model=model)
+    state = iterate_runs(_cycle, model.data, owners, state, tol, steps=n_cycles, **form)
+    state = iterate_runs(_plain, model.data, owners, state, steps=n_plain, **form)
     return State(state.running, state.converged, state.n_iter, state.mixture)
 
 
-def _plain(xp: Namespace, owners: Array, *fields: Array, model: Model) -> _Progress:
-    state = _Progress(*fields)
-    following = model.step(owners, state.mixture).following
-    return _moved(xp, state, following, is_sound(model, owners, following), 1)
+@fusible
+def _plain(data: Array, owners: Array, *fields: Array, **form: Any) -> _Progress:
+    model, state = Model(data, **form), _Progress(*fields)
+    return _moved(model, state, model.step(owners, state.mixture).following, 1)
 
 
-def _cycle(xp: Namespace, owners: Array, *fields: Array, model: Model, tol: float) -> _Progress:
+@fusible
+def _cycle(data: Array, owners: Array, tol: float, *fields: Array, **form: Any) -> _Progress:
     """Two EM steps, a leap along them, and a step that judges it."""
-    state = _Progress(*fields)
+    xp, model, state = namespace(data), Model(data, **form), _Progress(*fields)
     first = model.step(owners, state.mixture)
     second = model.step(owners, first.following)
     length = functools.partial(_length, xp, state.mixture, first.whitener)
     leap = squarem.leap(xp, (state.mixture, first.following, second.following), length, state.cap)
     weights, lines, covariance = leap.landing
     third = model.step(owners, Mixture(weights / xp.sum(weights, axis=1, keepdims=True), lines, covariance))
-    slack = 1e-14 * (xp.abs(second.log_likelihood) + model.data.shape[-1])
+    slack = 1e-14 * (xp.abs(second.log_likelihood) + data.shape[-1])
     is_gain = third.log_likelihood >= second.log_likelihood - slack
     following = Mixture(*chosen(xp, is_gain, third.following, second.following))
-    state = _moved(xp, state, following, is_sound(model, owners, following), squarem.STEPS_IN_CYCLE)
+    state = _moved(model, state, following, squarem.STEPS_IN_CYCLE)
     arrived = state.running & (leap.distance < tol)
     cap = leap.next_cap(xp, state.cap, is_gain)
     return state._replace(running=state.running & ~arrived, converged=state.converged | arrived, cap=cap)
@@ -73,19 +78,21 @@ def _length(xp: Namespace, at: Mixture, whitener: Array, *change: Array) -> Arra
     return xp.sqrt(xp.sum((weights / at.weights) ** 2 + xp.sum(relative**2, axis=(-2, -1)), axis=1))
 
 
-def is_sound(model: Model, owners: Array, mixture: Mixture) -> Array:
+def is_sound(model: Model, mixture: Mixture, fewest: Array) -> Array:
     """False where a component has too few samples, or fits a handful far better than noise allows."""
-    xp = namespace(owners)
-    count, fewest = mixture.weights * model.data.shape[-1], xp.take(model.fewest, owners)[:, None]
-    variance = diagonal(xp, model.roots(xp, mixture.covariance)[0]) ** 2
-    is_narrow = xp.any(variance < _NARROW * xp.max(variance, axis=1, keepdims=True), axis=(-2, -1))
-    is_exact = xp.any(variance < 2 * model.floor, axis=(-2, -1))
-    is_spurious = is_narrow & ((count < _FEW * fewest) | (is_exact & (mixture.weights < _EXACT_SHARE)))
-    is_finite = xp.all(xp.isfinite(variance), axis=(-2, -1))
-    return xp.all((count > fewest - 0.5) & is_finite & ~is_spurious, axis=1)
+    xp, weights, fewest = namespace(model.data), mixture.weights[..., None, None], fewest[:, None, None, None]
+    count, variance = (
+        weights * model.data.shape[-1],
+        diagonal(xp, model.roots(xp, mixture.covariance)[0]) ** 2,
+    )
+    is_narrow = variance < _NARROW * xp.max(variance, axis=1, keepdims=True)
+    is_exact = ~xp.all(variance >= 2 * model.floor, axis=-2, keepdims=True)
+    is_spurious = is_narrow & ((count < _FEW * fewest) | (is_exact & (weights < _EXACT_SHARE)))
+    is_regular = (variance > 0) & (variance < math.inf)
+    return xp.all((count > fewest - 0.5) & is_regular & ~is_spurious, axis=(1, 2, 3))
 
 
-def _moved(xp: Namespace, state: _Progress, following: Mixture, sound: Array, n_steps: int) -> _Progress:
-    running = state.running & sound
+def _moved(model: Model, state: _Progress, following: Mixture, n_steps: int) -> _Progress:
+    xp, running = namespace(model.data), state.running & is_sound(model, following, state.fewest)
     moved = chosen(xp, running, (state.n_iter + n_steps, *following), (state.n_iter, *state.mixture))
-    return _Progress._make([running, state.converged, *moved, state.cap])
+    return _Progress._make([running, state.converged, *moved, state.cap, state.fewest])

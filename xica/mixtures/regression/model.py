@@ -4,7 +4,6 @@ Data is (problems, rows, samples), and its rows are a row of ones, the inputs an
 """
 
 import dataclasses
-import functools
 import math
 from typing import NamedTuple
 
@@ -50,7 +49,7 @@ def _posterior(xp: Namespace, errors: Array, offset: Array) -> tuple[Array, Arra
     return softmax(xp, offset - (squares[:, :, 0, :] if errors.shape[2] == 1 else xp.sum(squares, axis=2)))
 
 
-def posterior(data: Array, scorer: Scorer) -> tuple[Array, ...]:
+def posterior(data: Array, scorer: Scorer) -> list[Array]:
     """With one run a problem: the responsibilities (problems, K, samples), and the log-densities."""
     xp = namespace(data)
     return along_samples(
@@ -98,8 +97,6 @@ class Model:
     noise: str
     floor: float
     """The variance of rounding errors, which no component goes below."""
-    fewest: Array
-    """For each problem, the samples that one component needs for its lines and a regular covariance."""
 
     def step(self, owners: Array, mixture: Mixture, shares: Array | None = None) -> Step:
         """One EM step. With `shares` as the responsibilities, it is the M step alone."""
@@ -108,26 +105,23 @@ class Model:
         _, n_components, n_outputs, n_inputs = mixture.lines.shape
         root, whitener = self.roots(xp, mixture.covariance)
         scorer = make_scorer(xp, mixture, whitener)
-        log_likelihood, cross, gram = total(
-            functools.partial(_sums, xp), data, owners, n_components * n_outputs, *scorer
-        )
+        log_likelihood, cross, gram = total(data, owners, _sums, n_components * n_outputs, *scorer)
         # The old errors are regressed, not the outputs: a tiny variance is then no difference of large sums.
         count = gram[..., :1, :1] + tiny(xp, gram) / _RIDGE
         cross, gram = cross / count, gram / count
         slope = cross[..., :n_inputs]
-        change = xp.linalg.solve(gram + _RIDGE * (1 + diagonal(xp, gram)) * identity(xp, gram), slope.mT).mT
+        inverse_root = cholesky(xp, gram + _RIDGE * (1 + diagonal(xp, gram)) * identity(xp, gram))[1]
+        change = slope @ inverse_root.mT @ inverse_root
         scatter = 2 * root @ (cross @ scorer.projection.mT - change @ slope.mT) @ root.mT
         lines = mixture.lines + math.sqrt(2) * (root @ change)
         weights = count[..., 0, 0] / data.shape[-1]
         return Step(Mixture(weights, lines, self.constrained(xp, scatter)), log_likelihood, whitener)
 
     def log_likelihood(self, owners: Array, mixture: Mixture) -> Array:
-        xp, width = namespace(self.data), math.prod(mixture.lines.shape[1:3])
-
-        def sums(tile: Array, projection: Array, offset: Array) -> tuple[Array]:
+        def sums(xp: Namespace, tile: Array, projection: Array, offset: Array) -> tuple[Array]:
             return (xp.sum(_posterior(xp, _errors(xp, tile, projection), offset)[1], axis=-1),)
 
-        return total(sums, self.data, owners, width, *self.scorer(mixture))[0]
+        return total(self.data, owners, sums, math.prod(mixture.lines.shape[1:3]), *self.scorer(mixture))[0]
 
     def constrained(self, xp: Namespace, scatter: Array) -> Array:
         """The likeliest covariance of the assumed form."""
@@ -135,11 +129,11 @@ class Model:
         if self.noise == "full":
             return (scatter + scatter.mT) / 2 + (_RIDGE * variance + self.floor) * identity(xp, scatter)
         if self.noise == "isotropic":
-            variance = xp.mean(variance, axis=-2, keepdims=True)
+            variance = xp.sum(variance, axis=-2, keepdims=True) / variance.shape[-2]
         return (variance + self.floor) * identity(xp, scatter)
 
     def roots(self, xp: Namespace, covariance: Array) -> tuple[Array, Array]:
-        if self.noise == "full":
+        if self.noise == "full" and covariance.shape[-1] > 1:
             return cholesky(xp, covariance)
         deviation = xp.sqrt(diagonal(xp, covariance))
         return deviation * identity(xp, covariance), identity(xp, covariance) / deviation

@@ -92,11 +92,12 @@ class Solver:
         # One component that passes through all samples still has its least-squares lines.
         self._check_enough(n_samples, int(xp.max(fewest)) if self.n_components > 1 else X.shape[-1] + 1)
         floor = max(_FINEST_NOISE, float(xp.finfo(Y.dtype).eps)) ** 2
-        model = Model(coordinates.data(xp, X, Y), self.noise, floor, fewest)
+        model = Model(coordinates.data(xp, X, Y), self.noise, floor)
         start = self._start(model, coordinates, X, Y, [to_double(xp, array) for array in given])
         owners = owners_of(X, self.n_runs)
-        state = self._maximised(model, owners, start)
-        is_kept = (state.running | state.converged) & is_sound(model, owners, state.estimate)
+        fewest = xp.take(fewest, owners)
+        state = self._maximised(model, owners, start, fewest)
+        is_kept = (state.running | state.converged) & is_sound(model, state.estimate, fewest)
         state = state._replace(running=state.running & is_kept)
         log_volume = n_samples * xp.linalg.slogdet(coordinates.y.inverse)[1][:, None]
         scores = xp.reshape(model.log_likelihood(owners, state.estimate), (-1, self.n_runs)) - log_volume
@@ -116,9 +117,9 @@ class Solver:
             "rank": coordinates.x.rank,
         }
 
-    def _maximised(self, model: Model, owners: Array, start: Mixture) -> State:
+    def _maximised(self, model: Model, owners: Array, start: Mixture, fewest: Array) -> State:
         if self.n_components > 1 or self.start != "random" or not (self.tol and self.max_iter):
-            return maximise(model, owners, start, self.tol, self.max_iter)
+            return maximise(model, owners, start, fewest, self.tol, self.max_iter)
         running, converged, n_iter, _ = begin(start.weights)  # Least squares took the one step that it needs.
         return State(~running, ~converged, n_iter + 1, start)
 
