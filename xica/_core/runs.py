@@ -10,7 +10,7 @@ from .interfaces import Array, Namespace
 from .samples import for_each
 from .stacks import contiguous, join, spans
 
-type Sums = tuple[Array, ...]
+type Arrays = tuple[Array, ...]
 
 _HOST_TILE_ENTRIES = 2**16
 _GPU_TILE_ENTRIES = 2**25
@@ -32,7 +32,7 @@ def shared_product(xp: Namespace, left: Array, right: Array) -> Array:
 
 
 @functools.singledispatch
-def total(data: Array, owners: Array, statistic: Callable[..., Sums], width: int, *values: Array) -> Sums:
+def total(data: Array, owners: Array, statistic: Callable[..., Arrays], width: int, *values: Array) -> Arrays:
     """For each run, the sums ``statistic(xp, tile, *values)`` over all samples of the problem that owns it.
 
     `data` is (problems, rows, samples) and contiguous, and `owners` and `values` have an entry for each run.
@@ -47,9 +47,9 @@ def total(data: Array, owners: Array, statistic: Callable[..., Sums], width: int
     # The groups do not depend on the number of threads, so neither does the rounding.
     groups = list(spans(len(parts), -(-len(parts) // _MOST_PARTIAL_SUMS)))
     pieces = list(itertools.product(blocks, groups))
-    sums: list[Sums] = [()] * len(pieces)
+    sums: list[Arrays] = [()] * len(pieces)
 
-    def of_tile(block: slice, part: Array) -> Sums:
+    def of_tile(block: slice, part: Array) -> Arrays:
         tile = part if data.shape[0] == 1 else xp.take(part, owners[block], axis=0)
         return statistic(xp, tile, *(value[block, ...] for value in values))
 
@@ -62,7 +62,7 @@ def total(data: Array, owners: Array, statistic: Callable[..., Sums], width: int
     return tuple(map(join, zip(*by_block, strict=True)))
 
 
-def _added(terms: Iterable[Sums]) -> Sums:
+def _added(terms: Iterable[Arrays]) -> Arrays:
     return functools.reduce(lambda sums, term: tuple(map(operator.add, sums, term)), terms)
 
 
@@ -106,4 +106,4 @@ def each(values: Array, like: Array) -> Array:
 
 def chosen(xp: Namespace, condition: Array, then: Iterable[Array], otherwise: Iterable[Array]) -> list[Array]:
     """For each run, one set of arrays or the other."""
-    return [xp.where(each(condition, a), a, b) for a, b in zip(then, otherwise, strict=True)]
+    return [a if a is b else xp.where(each(condition, a), a, b) for a, b in zip(then, otherwise, strict=True)]

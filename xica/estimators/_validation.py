@@ -5,21 +5,26 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._core.backends import is_cupy
 from .._core.interfaces import Array
 
-_DTYPES = (np.float64, np.float32)
+DTYPES = (np.float64, np.float32)
+
+
+def hosted(table: Array) -> Array:
+    """Estimators hold and give NumPy arrays, and scikit-learn cannot read CuPy's."""
+    return table.get() if is_cupy(table) else table
 
 
 def training_table(estimator: Any, X: Array) -> Array:
-    return validate_data(estimator, X, dtype=_DTYPES, ensure_min_samples=2)
+    return validate_data(estimator, hosted(X), dtype=DTYPES, ensure_min_samples=2)
 
 
 def training_pair(estimator: Any, X: Array, y: Array) -> tuple[Array, Array]:
-    return validate_data(
-        estimator, X, y, dtype=_DTYPES, multi_output=True, y_numeric=True, ensure_min_samples=2
-    )
+    options = {"multi_output": True, "y_numeric": True, "ensure_min_samples": 2}
+    return validate_data(estimator, hosted(X), hosted(y), dtype=DTYPES, **options)
 
 
 def new_table(estimator: Any, X: Array) -> Array:
     check_is_fitted(estimator)
-    return validate_data(estimator, X, dtype=_DTYPES, reset=False)
+    return validate_data(estimator, hosted(X), dtype=DTYPES, reset=False)

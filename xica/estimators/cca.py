@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from .._core.backends import Backend
 from .._core.interfaces import Array
 from ..correlation import cca
-from ._validation import new_table, training_pair
+from ._validation import hosted, new_table, training_pair
 
 
 class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -49,7 +49,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         X = new_table(self, X)
         if y is None:
             return self.result_.transform_x(X)
-        return self.result_.transform(X, np.asarray(y, X.dtype))
+        return self.result_.transform(X, np.asarray(hosted(y), X.dtype))
 
     def fit_transform(self, X: Array, y: Array) -> Array:
         return self.fit(X, y).transform(X, y)

@@ -4,15 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from .._core.backends import Backend
 from .._core.checks import check_choice
 from .._core.interfaces import Array
 from ..separation import Contrast, auxica
 from ..separation.ica import Method
-
-_DTYPES = (np.float64, np.float32)
+from ._validation import DTYPES, hosted, new_table, training_table
 
 
 class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -63,7 +62,7 @@ class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
 
     def fit_transform(self, X: Array, y: None = None) -> Array:
         check_choice("whiten", self.whiten, ("unit-variance", "arbitrary-variance", False))
-        X = validate_data(self, X, dtype=_DTYPES, ensure_min_samples=2)
+        X = training_table(self, X)
         if len(X) <= X.shape[1]:
             raise ValueError(
                 f"X has n_samples={len(X)} and n_features={X.shape[1]}, and ICA needs more samples than "
@@ -78,12 +77,11 @@ class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         return result.sources.T
 
     def transform(self, X: Array) -> Array:
-        check_is_fitted(self)
-        return (validate_data(self, X, dtype=_DTYPES, reset=False) - self.mean_) @ self.components_.T
+        return (new_table(self, X) - self.mean_) @ self.components_.T
 
     def inverse_transform(self, X: Array) -> Array:
         check_is_fitted(self)
-        return check_array(X, dtype=_DTYPES) @ self.mixing_.T + self.mean_
+        return check_array(hosted(X), dtype=DTYPES) @ self.mixing_.T + self.mean_
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

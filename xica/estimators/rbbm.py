@@ -9,7 +9,7 @@ from .._core.backends import Backend
 from .._core.checks import check_choice
 from .._core.interfaces import Array
 from ..mixtures import rbbm, rbbm_path
-from ._validation import new_table, training_table
+from ._validation import hosted, new_table, training_table
 
 
 class RBBM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -49,7 +49,7 @@ class RBBM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.backend = backend
 
     def fit(self, X: Array, y: None = None, sample_weight: Array | None = None) -> Self:
-        X = training_table(self, X)
+        X, sample_weight = training_table(self, X), hosted(sample_weight)
         options = self.get_params() | {"sample_weight": sample_weight}
         if np.ndim(beta := options.pop("beta")) or (
             sample_weight is not None and np.asarray(sample_weight).ndim > 1

@@ -1,5 +1,6 @@
 """The public functions: documentation and checks."""
 
+import functools
 import math
 import sys
 from collections.abc import Callable
@@ -13,7 +14,6 @@ from ..._core.inputs import MAX_CHANNELS, as_floating
 from ..._core.interfaces import Array, Fields
 from ..._core.loop import MAX_ITER
 from ..._core.report import ConvergenceWarning, warn_where
-from ..._core.runs import owners_of
 from ..._core.samples import own_threads
 from ..._core.tables import as_table, column_names, common_batch, in_dtype
 from .bias import measure_bias
@@ -78,10 +78,7 @@ def rbbm(
     """
 
     def solve(search: Search, frame: Frame, beta: Array) -> Fields:
-        owners, beta = owners_of(beta, 1), beta[:, 0]
-        return frame.fields(
-            search.from_scratch(owners, frame.inverse_sigma(owners, beta), n_centers), beta, n_centers
-        )
+        return frame.fields(search.from_scratch(*frame.runs_at(beta[:, 0]), n_centers), beta[:, 0], n_centers)
 
     fields = _solve(solve, X, n_centers, sample_weight, max_iter, tol, backend, _betas(beta, "beta"))
     return RBBMResult(**fields, _columns=column_names(X))
@@ -114,12 +111,9 @@ def rbbm_path(
     if steps is not None and (np.diff(steps) <= 0).any():
         raise ValueError("betas must ascend, with no value twice.")
 
-    def solve(search: Search, frame: Frame) -> Fields:
-        return anneal(search, frame, n_centers, steps, split_tol)
-
-    return RBBMPath(
-        **_solve(solve, X, n_centers, sample_weight, max_iter, tol, backend), _columns=column_names(X)
-    )
+    solve = functools.partial(anneal, n_centers, steps, split_tol)
+    fields = _solve(solve, X, n_centers, sample_weight, max_iter, tol, backend)
+    return RBBMPath(**fields, _columns=column_names(X))
 
 
 def rbbm_bias(
@@ -143,10 +137,7 @@ def rbbm_bias(
     steps, seed = _beta_list(betas), check_count("seed", seed, 0)
     n_samples = check_count("n_samples", n_samples, 1, 10**12)
     n_trials = check_count("n_trials", n_trials, 2, MAX_TRIALS)
-
-    def solve(search: Search, frame: Frame) -> Fields:
-        return measure_bias(search, frame, n_centers, steps, n_samples, n_trials, seed)
-
+    solve = functools.partial(measure_bias, n_centers, steps, n_samples, n_trials, seed)
     fields = _solve(solve, X, n_centers, sample_weight, max_iter, tol, backend)
     return RBBMBias(**fields, n_samples=n_samples, n_trials=n_trials)
 
@@ -180,7 +171,8 @@ def _solve(
     def solve_stack(points: Array, weights: Array, *rest: Array) -> Fields:
         with own_threads(points, math.prod(points.shape) * min(n_centers, _USUAL_CLUSTERS) * _USUAL_RUNS):
             frame = standardise(points, weights)
-            return solve(Search(frame.data, tol, max_iter), frame, *rest)
+            fields = solve(Search(frame.data, tol, max_iter), frame, *rest)
+        return fields if rest else {name: array[None, ...] for name, array in fields.items()}
 
     fields = solve_in_chunks(solve_stack, arrays, batch, resolved, entries)
     warn_where(

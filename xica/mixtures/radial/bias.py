@@ -7,34 +7,30 @@ import numpy as np
 from ..._core.backends import chunk_bytes, move_like, namespace, to_numpy
 from ..._core.interfaces import Array, Fields
 from ..._core.runs import owners_of
-from ..._core.stacks import contiguous, join, spans, take
+from ..._core.stacks import contiguous, join, spans
 from .frame import Frame
 from .model import em_step
 from .nic import effective_parameters
-from .search import Fit, Search
+from .search import Fit, Search, picked
 
 
 def measure_bias(
-    search: Search, frame: Frame, n_centers: int, betas: Array, n_samples: int, n_trials: int, seed: int
+    n_centers: int, betas: Array, n_samples: int, n_trials: int, seed: int, search: Search, frame: Frame
 ) -> Fields:
     """For the one population in `frame`. All values of beta see the same trials."""
     xp, rng, (_, n_rows, n_points) = namespace(frame.data), np.random.default_rng(seed), frame.data.shape
-    owners, beta = move_like(np.zeros(len(betas), np.int64), frame.data), move_like(betas, frame.data)
-    truth = search.from_scratch(owners, frame.inverse_sigma(owners, beta), n_centers)
+    truth = search.from_scratch(*frame.runs_at(betas), n_centers)
     entries = n_rows * min(n_samples, n_points) + len(betas) * (truth.counts.shape[1] * n_rows + 2) ** 2
     chunks = spans(n_trials, chunk_bytes(frame.data, None) // (16 * entries))
-    gaps, converged = zip(
-        *(_gaps(search, truth, _draw(frame.data, rng, own.stop - own.start, n_samples)) for own in chunks),
-        strict=True,
-    )
-    fields = {
-        "beta": beta,
-        "bias": xp.mean(join(gaps), axis=0),
-        "standard_error": xp.std(join(gaps), axis=0, correction=1) / math.sqrt(n_trials),
+    parts = (_gaps(search, truth, _draw(frame.data, rng, own.stop - own.start, n_samples)) for own in chunks)
+    gaps, converged = map(join, zip(*parts, strict=True))
+    return {
+        "beta": move_like(betas, frame.data),
+        "bias": xp.mean(gaps, axis=0),
+        "standard_error": xp.std(gaps, axis=0, correction=1) / math.sqrt(n_trials),
         "effective_parameters": effective_parameters(frame.data, truth.clusters),
-        "converged": xp.all(join(converged), axis=0) & truth.converged,
+        "converged": xp.all(converged, axis=0) & truth.converged,
     }
-    return {name: array[None, ...] for name, array in fields.items()}
 
 
 def _draw(population: Array, rng: np.random.Generator, n_trials: int, n_samples: int) -> Array:
@@ -54,7 +50,7 @@ def _gaps(search: Search, truth: Fit, trials: Array) -> tuple[Array, Array]:
     """As (trials, betas): the sample less the true log-likelihood of each fit, and whether it converged."""
     xp, n_betas = namespace(trials), truth.inverse_sigma.shape[0]
     owners = owners_of(trials, n_betas)
-    truth = Fit(*take(truth, xp.arange(owners.shape[0], device=owners.device) % n_betas))
+    truth = picked([truth], np.arange(owners.shape[0]) % n_betas)
     on_trials, start = Search(trials, search.tol, search.max_iter), truth.clusters._replace(owners=owners)
     fit = on_trials.settled(on_trials.climbed(start))
     gap = fit.value - em_step(search.data, truth.owners, *fit.clusters[1:])[0]

@@ -7,18 +7,16 @@ from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import row_power
 from ..._core.loop import begin
-from ..._core.runs import chosen, clamped
-from ..._core.stacks import take
+from ..._core.runs import Arrays, chosen, clamped
 from .. import squarem
-from ..fusing import Step, fusible, iterate_runs
+from ..fusing import fusible, iterate_runs
 from .model import Clusters, Derivatives, derivatives, em_step
 
-_MOST_NEWTON_COORDINATES = 96
+MOST_NEWTON_COORDINATES = 96
 _COORDINATES_PER_CYCLE = 12
 _FLAT = 1e-8  # A curvature, where that of a cluster far from all others is 1.
 _PATIENCE = 30  # Steps.
 _PRUNING_MARGIN = 4  # A run is dropped if this many times its estimated gain would not reach its target.
-_MOST_RIVALS = 8
 
 
 class Ascent(NamedTuple):
@@ -26,66 +24,41 @@ class Ascent(NamedTuple):
     converged: Array
     n_iter: Array
     value: Array
-    gain_left: Array
-    """An estimate of how far the value is below the maximum."""
-    centers: Array
     move: Array
     """The Newton step that is to be tried."""
     cap: Array
     """The trust radius of a Newton step, or the most EM steps that a leap may stand for."""
-    inverse_sigma: Array
-    counts: Array
     target: Array
     """The value that the run must exceed to be of use."""
-    contest: Array
-    """Runs with the same number are rivals: only the best of them is of use."""
+    inverse_sigma: Array
+    centers: Array
+    counts: Array
 
-    def followed_by(self, xp: Namespace, is_done: Array, **changes: Array) -> "Ascent":
-        """Runs that have stopped stay as they are."""
-        changes |= {"running": ~is_done, "converged": is_done, "n_iter": self.n_iter + 1}
-        kept = chosen(xp, self.running, changes.values(), (getattr(self, name) for name in changes))
-        return self._replace(**dict(zip(changes, kept, strict=True)))
+    def followed_by(self, xp: Namespace, following: "Ascent", is_done: Array, gain_left: Array) -> "Ascent":
+        """`gain_left` estimates how far `following` is below its maximum. Runs that have stopped stay put."""
+        running = ~is_done & ~(following.value + _PRUNING_MARGIN * gain_left < self.target)
+        following = following._replace(running=running, converged=is_done, n_iter=self.n_iter + 1)
+        return Ascent(*chosen(xp, self.running, following, self))
 
 
 def rounding(xp: Namespace, value: Array) -> Array:
     return 1e-14 * (1 + xp.abs(value))
 
 
-def climb(data: Array, start: Clusters, target: Array, contest: Array, tol: float, max_iter: int) -> Ascent:
-    """A run gives up once it cannot be expected to reach its `target`, or a rival in the same `contest`."""
-    xp, (owners, inverse_sigma, centers, counts) = namespace(data), start
-    lowest, one, no_move = (
-        xp.full_like(inverse_sigma, -math.inf),
-        xp.ones_like(inverse_sigma),
-        xp.zeros_like(centers),
-    )
-    state = Ascent(
-        *begin(centers)[:3], lowest, one, centers, no_move, one, inverse_sigma, counts, target, contest
-    )
-    if (size := math.prod(centers.shape[1:])) > _MOST_NEWTON_COORDINATES:
-        return iterate_runs(_step, data, owners, state, tol, steps=max_iter, rule=_extrapolated_em)
-    # A few cycles of EM cost less than one Newton step, and weed out most rivals. They may stop on a saddle.
+def climb(data: Array, start: Clusters, target: Array, tol: float, max_iter: int) -> Ascent:
+    """A run gives up once it cannot be expected to reach its `target`."""
+    xp, owners, centers = namespace(data), start.owners, start.centers
+    lowest, one, no_move = xp.full_like(target, -math.inf), xp.ones_like(target), xp.zeros_like(centers)
+    state = Ascent(*begin(centers)[:3], lowest, no_move, one, target, *start[1:])
+    if (size := math.prod(centers.shape[1:])) > MOST_NEWTON_COORDINATES:
+        return iterate_runs(_extrapolated_em, data, owners, state, tol, steps=max_iter)
+    # A few cycles of EM cost less than one Newton step, and weed out most runs. They may stop on a saddle.
     if n_cycles := min(size // _COORDINATES_PER_CYCLE, max_iter // 2):
-        state = iterate_runs(_step, data, owners, state, tol, steps=n_cycles, rule=_extrapolated_em)
+        state = iterate_runs(_extrapolated_em, data, owners, state, tol, steps=n_cycles)
         state = state._replace(running=state.running | state.converged, cap=one)
         if not xp.any(state.running):
             return state
-    return iterate_runs(_step, data, owners, state, tol, steps=max_iter - n_cycles, rule=_newton)
-
-
-def _step(data: Array, owners: Array, tol: float, *fields: Array, rule: Step) -> Ascent:
-    xp, state = namespace(data), Ascent(*rule(data, owners, tol, *fields))
-    target = xp.maximum(state.target, _best_of_rivals(xp, state.value, state.contest))
-    is_hopeless = state.value + _PRUNING_MARGIN * state.gain_left < target
-    return state._replace(running=state.running & ~is_hopeless, target=target)
-
-
-def _best_of_rivals(xp: Namespace, value: Array, contest: Array) -> Array:
-    """The runs of a contest stand side by side."""
-    n_runs, offsets = value.shape[0], xp.arange(-_MOST_RIVALS, _MOST_RIVALS + 1, device=value.device)
-    around = xp.reshape(xp.arange(n_runs, device=value.device)[:, None] + offsets, (-1,)) % n_runs
-    values, contests = (xp.reshape(own, (n_runs, -1)) for own in take([value, contest], around))
-    return xp.max(xp.where(contests == contest[:, None], values, -math.inf), axis=1)
+    return iterate_runs(_newton, data, owners, state, tol, steps=max_iter - n_cycles)
 
 
 def _newton(data: Array, owners: Array, tol: float, *fields: Array) -> Ascent:
@@ -96,8 +69,8 @@ def _newton(data: Array, owners: Array, tol: float, *fields: Array) -> Ascent:
 
 
 @fusible
-def _second_order(data: Array, owners: Array, *mixture: Array) -> tuple[Array, ...]:
-    at = Derivatives(*derivatives(data, owners, *mixture))
+def _second_order(data: Array, owners: Array, *mixture: Array) -> Arrays:
+    at = Derivatives(*derivatives(data, owners, *mixture, of="scores"))
     return at.information(namespace(data))[0], at.value, at.mass, at.gradient
 
 
@@ -117,15 +90,11 @@ def _judged(data: Array, _: Array, tol: float, value: Array, mass: Array, *rest:
     is_there, trial = is_short | (gain_left < rounding(xp, value) / 10), state.centers + state.move
     accepted = value, xp.where(is_there[:, None, None], trial + move, trial), move
     value, centers, move = chosen(xp, is_gain, accepted, (state.value, state.centers, state.move / 4))
-    is_done = is_there | (is_gain & is_level)
-    return state.followed_by(
-        xp, is_done, value=value, gain_left=gain_left, centers=centers, move=move, cap=cap
-    )
+    following = state._replace(value=value, centers=centers, move=move, cap=cap)
+    return state.followed_by(xp, following, is_there | (is_gain & is_level), gain_left)
 
 
-def _plan(
-    xp: Namespace, mass: Array, gradient: Array, curvature: Array, axes: Array, cap: Array
-) -> tuple[Array, Array]:
+def _plan(xp: Namespace, mass: Array, gradient: Array, curvature: Array, axes: Array, cap: Array) -> Arrays:
     """A damped Newton step that also leaves saddles, and twice the gain of a full step."""
     slope = (xp.reshape(gradient / xp.sqrt(mass), (mass.shape[0], 1, -1)) @ axes)[:, 0, :]
     size = xp.maximum(xp.abs(curvature), _FLAT)
@@ -152,7 +121,5 @@ def _extrapolated_em(data: Array, owners: Array, tol: float, *fields: Array) -> 
     is_gain = landed >= value - rounding(xp, value)
     value, centers = chosen(xp, is_gain, (landed, third), (value, second))
     is_still = length(second - first) < xp.maximum(1e-14 * state.inverse_sigma, tol / squarem.LONGEST)
-    is_done, cap = (leap.distance < tol) | is_still, leap.next_cap(xp, state.cap, is_gain)
-    return state.followed_by(
-        xp, is_done, value=value, gain_left=4 * leap.speed * leap.distance, centers=centers, cap=cap
-    )
+    following = state._replace(value=value, centers=centers, cap=leap.next_cap(xp, state.cap, is_gain))
+    return state.followed_by(xp, following, (leap.distance < tol) | is_still, 4 * leap.speed * leap.distance)

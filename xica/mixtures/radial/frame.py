@@ -3,10 +3,11 @@
 import math
 from typing import NamedTuple
 
-from ..._core.backends import namespace
+from ..._core.backends import move_like, namespace
 from ..._core.interfaces import Array, Fields
 from ..._core.linalg import to_double
 from ..._core.loop import State
+from ..._core.runs import owners_of
 from ..._core.stacks import contiguous, take
 from .model import em_step
 from .nic import effective_parameters
@@ -24,25 +25,22 @@ class Frame(NamedTuple):
     critical_beta: Array
     n_samples: Array
 
-    def inverse_sigma(self, owners: Array, beta: Array) -> Array:
-        xp = namespace(beta)
+    def runs_at(self, beta: Array) -> tuple[Array, Array]:
+        """The owners and `inverse_sigma` of a run for each beta. Each problem has equally many, in a row."""
+        xp, beta = namespace(self.data), move_like(beta, self.data)
+        owners = owners_of(self.data, beta.shape[0] // self.data.shape[0])
         if xp.any(beta * xp.take(self.variance, owners) > SHARPEST):
             raise ValueError(
                 f"beta is over {SHARPEST:g} times the inverse variance of X, where double precision cannot "
                 "place the centres. It is in the units of 1 / X^2: lower it, or scale X down."
             )
-        return xp.sqrt(2 * beta) * xp.take(self.scale, owners)
-
-    def mean_log_likelihood(self, fit: Fit) -> Array:
-        xp, n_features = namespace(self.data), self.mean.shape[-1]
-        scale, variance = take([self.scale, self.variance], fit.owners)
-        shared = n_features * xp.log(fit.inverse_sigma / (scale * math.sqrt(2 * math.pi)))
-        return fit.value + shared - fit.inverse_sigma**2 * (variance / scale**2) / 2
+        return owners, xp.sqrt(2 * beta) * xp.take(self.scale, owners)
 
     def fields(self, fit: Fit, beta: Array, n_centers: int) -> Fields:
         """Those of a result, with an entry for each run."""
         xp = namespace(self.data)
-        mean, scale = take([self.mean, self.scale], fit.owners)
+        mean, scale, variance = take([self.mean, self.scale, self.variance], fit.owners)
+        log_height = mean.shape[-1] * xp.log(fit.inverse_sigma / (scale * math.sqrt(2 * math.pi)))
         centers = xp.arange(n_centers, dtype=xp.float64, device=beta.device)[:, None]
         cluster = xp.count_nonzero(xp.cumulative_sum(fit.counts, axis=1)[:, None, :] <= centers, axis=-1)
         places = mean + fit.centers * (scale / fit.inverse_sigma)[:, None, None]
@@ -53,7 +51,7 @@ class Frame(NamedTuple):
             "n_clusters": xp.count_nonzero(fit.counts, axis=1),
             "beta": beta,
             "critical_beta": xp.take(self.critical_beta, fit.owners),
-            "mean_log_likelihood": self.mean_log_likelihood(fit),
+            "mean_log_likelihood": fit.value + log_height - beta * variance,
             "effective_parameters": effective_parameters(self.data, fit.clusters),
             "n_samples": xp.take(self.n_samples, fit.owners),
             "n_iter": xp.astype(fit.n_iter, xp.int64),

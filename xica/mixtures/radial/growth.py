@@ -7,7 +7,7 @@ clusters' shares are free, so no centres are stranded in a branch that does not 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import row_power, tiny
-from ..._core.runs import Sums, chosen, shared_product, total
+from ..._core.runs import Arrays, chosen, shared_product, total
 from ..fusing import fusible
 from .model import Clusters, Shape, first_moments, posterior
 
@@ -24,24 +24,20 @@ def grown(data: Array, owners: Array, inverse_sigma: Array, n_centers: int) -> C
     first_axis = xp.cos(xp.arange(centers.shape[-1], dtype=data.dtype, device=data.device)) + centers[:, 0, :]
     is_growing = inverse_sigma > 0
     for _ in range(n_centers):
-        *relaxed, variance, axis = _relaxed(data, *clusters, first_axis)
+        *relaxed, variance, axis = _relaxed(data, owners, first_axis, *clusters[1:])
         clusters = Clusters(owners, inverse_sigma, *chosen(xp, is_growing, relaxed, clusters[2:]))
-        shape = Shape(variance, axis)
-        is_cut = _to_cut(xp, clusters.counts, shape, n_centers) & is_growing[:, None]
-        is_growing = xp.any(is_cut, axis=1)
-        if not xp.any(is_growing):
+        is_cut = _to_cut(xp, clusters.counts, variance, n_centers) & is_growing[:, None]
+        if not xp.any(is_growing := xp.any(is_cut, axis=1)):
             break
-        clusters = shape.split(clusters, xp.where(is_cut, clusters.counts / 2, 0.0)).packed()
+        clusters = Shape(variance, axis).split(clusters, xp.where(is_cut, clusters.counts / 2, 0.0)).packed()
     return clusters._replace(counts=_apportioned(xp, clusters.counts, n_centers))
 
 
 @fusible
-def _relaxed(
-    data: Array, owners: Array, inverse_sigma: Array, centers: Array, mass: Array, axis: Array
-) -> Sums:
+def _relaxed(data: Array, owners: Array, axis: Array, *mixture: Array) -> Arrays:
     """EM steps with the masses as counts, and beside each a power step towards the clusters' long axes."""
-    xp, n_slots = namespace(data), centers.shape[1]
-    axis = axis[:, None, :] + xp.zeros_like(centers)
+    xp, (inverse_sigma, centers, mass) = namespace(data), mixture
+    n_slots, axis = centers.shape[1], axis[:, None, :] + xp.zeros_like(centers)
     for _ in range(_STEPS):
         (sums,) = total(data, owners, _moments, 2 * n_slots, axis, inverse_sigma, centers, mass)
         means = sums / (xp.concat([sums[:, :n_slots, -1:]] * 2, axis=1) + tiny(xp, sums))
@@ -53,15 +49,15 @@ def _relaxed(
     return centers, mass, inverse_sigma[:, None] ** 2 * variance[..., 0], axis
 
 
-def _moments(xp: Namespace, tile: Array, axis: Array, *mixture: Array) -> Sums:
+def _moments(xp: Namespace, tile: Array, axis: Array, *mixture: Array) -> Arrays:
     shares = posterior(xp, tile, *mixture)[0]
     along = shares * shared_product(xp, axis, tile[:, :-1, :])
     return (first_moments(xp, xp.concat([shares, along], axis=1), tile),)
 
 
-def _to_cut(xp: Namespace, mass: Array, shape: Shape, n_centers: int) -> Array:
+def _to_cut(xp: Namespace, mass: Array, variance: Array, n_centers: int) -> Array:
     """The widest clusters, as far as there are centres for them."""
-    excess = xp.where(shape.variance > _PLAINLY_WIDE, mass * (shape.variance - 1), 0.0)
+    excess = xp.where(variance > _PLAINLY_WIDE, mass * (variance - 1), 0.0)
     n_spare = n_centers - xp.count_nonzero(mass, axis=1, keepdims=True)
     return (excess > _WORTH_A_CUT * xp.max(excess, axis=1, keepdims=True)) & (_places(xp, excess) < n_spare)
 

@@ -2,8 +2,9 @@
 
 Centres that coincide are kept once, as a cluster with a count, so the work grows with the clusters and not
 with h. Data is (problems, d + 1, samples): points of mean 0 and mean square 1, and then weights that add up
-to 1. Centres are in standard deviations of a component, where a point is ``inverse_sigma * x``. A `value` is the
-mean log-likelihood less the terms that do not depend on the centres.
+to 1. Centres are in standard deviations of a component, where a point is ``inverse_sigma * x``. A `value` is
+the mean log-likelihood less the terms that do not depend on the centres. A `mixture` is the fields of
+`Clusters` that follow `owners`.
 """
 
 import functools
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity, row_power
-from ..._core.runs import Sums, each, shared_product, softmax, total
+from ..._core.runs import Arrays, each, shared_product, softmax, total
 from ..fusing import fusible
 
 _LIGHTEST = 1e-100  # A cluster that no sample reaches still has a mass to divide by.
@@ -81,18 +82,17 @@ def tidied(clusters: Clusters) -> Clusters:
     return clusters._replace(counts=counts).packed()
 
 
-def scores(xp: Namespace, points: Array, inverse_sigma: Array, centers: Array, weights: Array) -> Array:
+def scores(xp: Namespace, tile: Array, inverse_sigma: Array, centers: Array, weights: Array) -> Array:
     """The log of each weighted component at each point, less what all components share."""
-    products = shared_product(xp, inverse_sigma[:, None, None] * centers, points)
+    products = shared_product(xp, each(inverse_sigma, centers) * centers, tile[:, :-1, :])
     products += xp.log(weights)[..., None] - row_power(xp, centers) / 2
     return products
 
 
-def posterior(
-    xp: Namespace, tile: Array, inverse_sigma: Array, centers: Array, counts: Array
-) -> tuple[Array, Array]:
+def posterior(xp: Namespace, tile: Array, inverse_sigma: Array, centers: Array, counts: Array) -> Arrays:
+    """The responsibilities (runs, M, samples), and the log-densities less what all components share."""
     weights = counts / xp.sum(counts, axis=1, keepdims=True)
-    return softmax(xp, scores(xp, tile[:, :-1, :], inverse_sigma, centers, weights))
+    return softmax(xp, scores(xp, tile, inverse_sigma, centers, weights))
 
 
 def surprise(xp: Namespace, tile: Array, inverse_sigma: Array, log_density: Array) -> Array:
@@ -112,20 +112,14 @@ def first_moments(xp: Namespace, values: Array, tile: Array) -> Array:
 
 
 @fusible
-def em_step(
-    data: Array, owners: Array, inverse_sigma: Array, centers: Array, counts: Array
-) -> tuple[Array, ...]:
+def em_step(data: Array, owners: Array, inverse_sigma: Array, centers: Array, counts: Array) -> Arrays:
     """The value, each cluster's mass, and the centres after one EM step."""
     value, moments = total(data, owners, _em_sums, counts.shape[1], inverse_sigma, centers, counts)
-    mass = moments[..., -1:] + _LIGHTEST
-    return (
-        value,
-        mass[..., 0],
-        (inverse_sigma[:, None, None] * moments[..., :-1] + _LIGHTEST * centers) / mass,
-    )
+    mass, sums = moments[..., -1:] + _LIGHTEST, each(inverse_sigma, moments) * moments[..., :-1]
+    return value, mass[..., 0], (sums + _LIGHTEST * centers) / mass
 
 
-def _em_sums(xp: Namespace, tile: Array, *mixture: Array) -> tuple[Array, Array]:
+def _em_sums(xp: Namespace, tile: Array, *mixture: Array) -> Arrays:
     shares, log_density = posterior(xp, tile, *mixture)
     return weighted_sum(xp, log_density[:, None, :], tile)[:, 0], first_moments(xp, shares, tile)
 
@@ -141,25 +135,30 @@ class Derivatives(NamedTuple):
     spread: Array
     """``<r e e^T> / <r>``: (runs, M, d, d). A cluster of several centres splits where this exceeds 1."""
     products: Array
-    """The mean outer product of the scores, or of the responsibilities."""
+    """The mean outer product of the scores, or of the responsibilities, or of the two in a row."""
 
-    def information(self, xp: Namespace) -> tuple[Array, Array]:
-        """NIC's matrices H and D, in coordinates in which an EM step is the gradient."""
+    def roots(self, xp: Namespace) -> Array:
+        """The root of the mass for each coordinate, as a column."""
         roots = xp.sqrt(self.mass)[..., None] * xp.ones_like(self.gradient)
-        roots = xp.reshape(roots, (roots.shape[0], -1, 1))
-        outer = self.products / (roots * roots.mT)
+        return xp.reshape(roots, (roots.shape[0], -1, 1))
+
+    def information(self, xp: Namespace) -> Arrays:
+        """NIC's matrices H and D, in coordinates in which an EM step is the gradient."""
+        size = (roots := self.roots(xp)).shape[1]
+        outer = self.products[:, :size, :size] / (roots * roots.mT)
         same_cluster = identity(xp, self.gradient)[:, None, :, None]
         blocks = xp.reshape(self.spread[:, :, :, None, :] * same_cluster, outer.shape)
         return outer + (identity(xp, outer) - blocks), outer
 
 
 @fusible
-def derivatives(
-    data: Array, owners: Array, *mixture: Array, of_shares: bool = False, n_free: int | None = None
-) -> Derivatives:
-    """`of_shares` says which `products` to form. Clusters after the first `n_free` are held fixed."""
+def derivatives(data: Array, owners: Array, *mixture: Array, of: str, n_free: int | None = None) -> Arrays:
+    """The fields of `Derivatives`, with the clusters after the first `n_free` held fixed.
+
+    `products` are `of` the "scores", the "shares" or "both".
+    """
     xp, (inverse_sigma, centers, counts) = namespace(data), mixture
-    centers, sums = centers[:, :n_free, :], functools.partial(_derivative_sums, of_shares, n_free)
+    centers, sums = centers[:, :n_free, :], functools.partial(_sums, n_free=n_free, of=of)
     width = max(math.prod(centers.shape[1:]), counts.shape[1])
     value, mass, moments, products = total(data, owners, sums, width, *mixture)
     mass, moments = mass + _LIGHTEST, xp.reshape(moments, (*centers.shape, -1))
@@ -168,19 +167,17 @@ def derivatives(
     return Derivatives(value, mass, gradient, scatter / mass[..., None, None], products)
 
 
-def _derivative_sums(
-    of_shares: bool, n_free: int | None, xp: Namespace, tile: Array, *mixture: Array
-) -> Sums:
+def _sums(xp: Namespace, tile: Array, *mixture: Array, n_free: int | None, of: str) -> Arrays:
     """Each factor takes the root of the weights, so that one array of scores serves all products."""
     (inverse_sigma, centers, _), (shares, log_density) = mixture, posterior(xp, tile, *mixture)
     shares, points, roots = shares[:, :n_free, :], tile[:, :-1, :], xp.sqrt(tile[:, -1:, :])
     value, mass = weighted_sum(xp, log_density[:, None, :], tile)[:, 0], weighted_sum(xp, shares, tile)
     shares *= roots
-    score = (inverse_sigma[:, None, None] * points)[:, None, :, :] - centers[:, :n_free, :, None]
+    score = (each(inverse_sigma, points) * points)[:, None, :, :] - centers[:, :n_free, :, None]
     score *= shares[:, :, None, :]
     score = xp.reshape(score, (score.shape[0], -1, score.shape[-1]))
     moments = shared_product(xp, score, xp.concat([points * roots, roots], axis=1).mT)
-    factors = shares if of_shares else score
+    factors = xp.concat([score, shares], axis=1) if of == "both" else score if of == "scores" else shares
     # NumPy takes a symmetric routine for an array times itself, which is slow on few rows. A copy avoids it.
     twin = factors if factors.shape[1] > _FEW_ROWS else 1.0 * factors
     return value, mass, moments, factors @ twin.mT

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity
-from ..._core.runs import Sums, clamped, total
+from ..._core.runs import Arrays, clamped, total
 from ..fusing import fusible
 from . import model
+from .climb import MOST_NEWTON_COORDINATES
 from .model import Clusters, Derivatives, Moves, Shape, marked, posterior
 
 _PROBES = (-4.0, -2.0, -1.0, 1.0, 2.0, 4.0)  # Along a cluster's long axis, in its standard deviations.
@@ -19,14 +20,15 @@ _SHARPNESS = 32  # A power that leaves little but the largest term of a sum.
 
 
 def proposals(data: Array, clusters: Clusters) -> Iterator[Moves]:
-    xp, at = namespace(data), Derivatives(*model.derivatives(data, *clusters, of_shares=True))
+    xp, is_small = namespace(data), math.prod(clusters.centers.shape[1:]) <= MOST_NEWTON_COORDINATES
+    at = Derivatives(*model.derivatives(data, *clusters, of="both" if is_small else "shares"))
     variances, axes = xp.linalg.eigh(at.spread)
     shape = Shape(variances[..., -1], axes[..., -1])
     yield _halves(xp, clusters, shape)
     if xp.any(is_shared := clusters.counts > 1):
         yield _peels(xp, data, clusters, shape, xp.any(is_shared, axis=1, keepdims=True))
     if clusters.counts.shape[1] > 1:
-        loss, can_give = _losses(data, *clusters, at.mass, shape.variance)
+        loss, can_give = _losses(data, clusters.owners, *clusters[2:], at.mass, shape.variance)
         yield _rescue(xp, data, clusters, at.value, loss)
         if xp.any(can_give):
             yield _transfers(xp, clusters, at, can_give)
@@ -42,42 +44,34 @@ def _halves(xp: Namespace, clusters: Clusters, shape: Shape) -> Moves:
 
 def _peels(xp: Namespace, data: Array, clusters: Clusters, shape: Shape, applies: Array) -> Moves:
     """One centre leaves its cluster for either tail. That can pay while the cluster is still stable."""
-    (n_runs, n_slots, n_features), (gain, probes) = clusters.centers.shape, _probed(data, *clusters, *shape)
-    best = xp.argmax(xp.reshape(gain, (n_runs, 2, -1)), axis=-1)
-    places = xp.take_along_axis(
-        xp.reshape(probes, (n_runs, 2, -1, n_features)), best[..., None, None], axis=2
-    )
+    reach = xp.sqrt(xp.abs(shape.variance))[..., None] * shape.axis
+    gain, probes = _probed(data, clusters.owners, reach, *clusters[1:])
+    best, n_slots = xp.argmax(gain, axis=-1), clusters.counts.shape[1]
+    places = xp.take_along_axis(xp.reshape(probes, (*gain.shape, -1)), best[..., None, None], axis=2)
     return xp.broadcast_to(applies, best.shape), *_relocated(xp, clusters, best % n_slots, places)
 
 
 @fusible
-def _probed(
-    data: Array, owners: Array, inverse_sigma: Array, centers: Array, counts: Array, *shape: Array
-) -> Sums:
-    """The gain if one centre went from its cluster to each of `_PROBES`, and those places."""
-    xp, (variance, axis) = namespace(data), shape
-    reach = xp.sqrt(xp.abs(variance))[..., None] * axis
+def _probed(data: Array, owners: Array, reach: Array, *mixture: Array) -> Arrays:
+    """The gain if one centre went from its cluster to each of `_PROBES`, by tail; and those places."""
+    xp, (_, centers, counts) = namespace(data), mixture
     probes = xp.concat([centers + distance * reach for distance in _PROBES], axis=1)
-    (gain,) = total(data, owners, _peel_gains, probes.shape[1], probes, inverse_sigma, centers, counts)
-    return xp.where(
-        counts[:, None, :] > 1, xp.reshape(gain, (-1, len(_PROBES), counts.shape[1])), -math.inf
-    ), probes
+    (gain,) = total(data, owners, _peel_gains, probes.shape[1], probes, *mixture)
+    gain = xp.where(counts[:, None, :] > 1, gain, -math.inf)
+    return xp.reshape(gain, (gain.shape[0], 2, -1)), probes
 
 
-def _peel_gains(
-    xp: Namespace, tile: Array, probes: Array, inverse_sigma: Array, centers: Array, counts: Array
-) -> Sums:
-    shares, log_density = posterior(xp, tile, inverse_sigma, centers, counts)
-    arriving = model.scores(
-        xp, tile[:, :-1, :], inverse_sigma, probes, 1 / xp.sum(counts, axis=1, keepdims=True)
-    )
+def _peel_gains(xp: Namespace, tile: Array, probes: Array, *mixture: Array) -> Arrays:
+    (inverse_sigma, _, counts), (shares, log_density) = mixture, posterior(xp, tile, *mixture)
+    arriving = model.scores(xp, tile, inverse_sigma, probes, 1 / xp.sum(counts, axis=1, keepdims=True))
     arriving -= log_density[:, None, :]
     ratio = xp.exp(clamped(xp, xp.reshape(arriving, (shares.shape[0], -1, *shares.shape[1:])), -100.0, 600.0))
     ratio += (1 - shares / xp.maximum(counts, 2.0)[..., None])[:, None, :, :]
-    return (model.weighted_sum(xp, xp.reshape(xp.log(ratio), arriving.shape), tile),)
+    gain = model.weighted_sum(xp, xp.reshape(xp.log(ratio), arriving.shape), tile)
+    return (xp.reshape(gain, ratio.shape[:-1]),)
 
 
-def _relocated(xp: Namespace, clusters: Clusters, donors: Array, places: Array, shift: Array = 0.0) -> Sums:
+def _relocated(xp: Namespace, clusters: Clusters, donors: Array, places: Array, shift: Array = 0.0) -> Arrays:
     """Each of the `donors` (runs, n) sends a centre to a new cluster at `places` (runs, n, 1, d)."""
     counts = clusters.counts[:, None, :] - marked(xp, donors, clusters.counts)
     centers = xp.broadcast_to(clusters.centers[:, None, ...] + shift, (*counts.shape, places.shape[-1]))
@@ -85,9 +79,7 @@ def _relocated(xp: Namespace, clusters: Clusters, donors: Array, places: Array, 
 
 
 @fusible
-def _losses(
-    data: Array, _: Array, inverse_sigma: Array, centers: Array, counts: Array, mass: Array, variance: Array
-) -> Sums:
+def _losses(data: Array, _: Array, centers: Array, counts: Array, mass: Array, variance: Array) -> Arrays:
     """What it would cost each cluster to give up a centre, and whether any other could gain that much."""
     xp, own, other = namespace(data), mass[..., None], mass[:, None, :]
     is_other = (identity(xp, centers) == 0) & (counts[:, None, :] > 0)
@@ -100,25 +92,23 @@ def _losses(
 
 def _rescue(xp: Namespace, data: Array, clusters: Clusters, value: Array, loss: Array) -> Moves:
     """The centre that is missed least goes to the sample that is explained worst."""
-    gain, place = _worst_sample(data, *clusters, value)
+    gain, place = _worst_sample(data, clusters.owners, value, *clusters[1:])
     applies = gain[:, None] > _WORTH_A_RESCUE * xp.min(loss, axis=1, keepdims=True)
     return applies, *_relocated(xp, clusters, xp.argmin(loss, axis=1, keepdims=True), place[:, None, ...])
 
 
 @fusible
-def _worst_sample(
-    data: Array, owners: Array, inverse_sigma: Array, centers: Array, counts: Array, value: Array
-) -> Sums:
+def _worst_sample(data: Array, owners: Array, value: Array, *mixture: Array) -> Arrays:
     """What a centre of its own would gain there, and its place."""
-    xp = namespace(data)
+    xp, (inverse_sigma, _, counts) = namespace(data), mixture
     usual = xp.maximum(inverse_sigma**2 / 2 - value, 1.0)
-    (sums,) = total(data, owners, _surprises, counts.shape[1], usual, inverse_sigma, centers, counts)
+    (sums,) = total(data, owners, _surprises, counts.shape[1], usual, *mixture)
     worst = sums[:, 1, -1] / sums[:, 0, -1]
     gain = sums[:, 0, -1] / worst**_SHARPNESS * (worst * usual - xp.log(xp.sum(counts, axis=1)))
     return gain, inverse_sigma[:, None, None] * sums[:, 1:, :-1] / sums[:, 1:, -1:]
 
 
-def _surprises(xp: Namespace, tile: Array, usual: Array, *mixture: Array) -> Sums:
+def _surprises(xp: Namespace, tile: Array, usual: Array, *mixture: Array) -> Arrays:
     """The first moments under two high powers of the surprise."""
     surprise = model.surprise(xp, tile, mixture[0], posterior(xp, tile, *mixture)[1])
     relative = clamped(xp, surprise / usual[:, None], 1e-8, 1e8)[:, None, :]
@@ -145,8 +135,8 @@ def _transfers(xp: Namespace, clusters: Clusters, at: Derivatives, can_give: Arr
     """
     (_, _, centers, counts), (n_runs, n_slots) = clusters, clusters.counts.shape
     per_center = xp.where(counts > 0, 1 / counts, 0.0)
-    slope, curvature = at.mass * per_center, at.products * per_center[..., None] * per_center[:, None, :]
-    own = xp.linalg.diagonal(curvature)
+    curvature = _count_curvature(xp, at) * per_center[..., None] * per_center[:, None, :]
+    slope, own = at.mass * per_center, xp.linalg.diagonal(curvature)
     stiffness = xp.abs(own[..., None] + own[:, None, :] - 2 * curvature) + 1e-300
     is_pair = (identity(xp, curvature) == 0) & can_give[..., None] & (counts[:, None, :] > 0)
     pairs = xp.reshape(xp.arange(n_slots**2, device=counts.device), (n_slots, n_slots))
@@ -167,3 +157,13 @@ def _transfers(xp: Namespace, clusters: Clusters, at: Derivatives, can_give: Arr
     tried = xp.stack([shifts[0], shifts[1], shifts[-1]], axis=1)
     centers = xp.broadcast_to(centers[:, None, ...], (n_runs, 2, *centers.shape[1:]))
     return xp.any(tried[:, 1:, :] != tried[:, :-1, :], axis=-1), centers, counts[:, None, :] + tried[:, 1:, :]
+
+
+def _count_curvature(xp: Namespace, at: Derivatives) -> Array:
+    """Minus the second derivative in the relative counts. The centres follow, where `at` says how."""
+    if at.products.shape[1] == (n_slots := at.mass.shape[1]):
+        return at.products
+    curvature, axes = xp.linalg.eigh(at.information(xp)[0])
+    coupling = axes.mT @ (at.products[:, :-n_slots, -n_slots:] / at.roots(xp))
+    response = coupling / xp.maximum(curvature, 1e-8)[..., None]
+    return at.products[:, -n_slots:, -n_slots:] - coupling.mT @ response

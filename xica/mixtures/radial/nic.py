@@ -4,8 +4,8 @@ import math
 
 from ..._core.backends import chunk_bytes, namespace
 from ..._core.interfaces import Array, Namespace
-from ..._core.runs import total
-from ..._core.stacks import join, spans, take
+from ..._core.runs import Arrays, total
+from ..._core.stacks import join, spans
 from .model import Clusters, Derivatives, derivatives, posterior, surprise, tidied, weighted_sum
 
 MOST_COORDINATES = 4096
@@ -16,10 +16,9 @@ _APART = 1e-7  # About the relative error of leaving out what clusters share.
 
 def effective_parameters(data: Array, clusters: Clusters) -> Array:
     """NaN where H is singular: a pseudo-inverse would silently drop a real term."""
-    xp, size = namespace(data), math.prod(clusters.centers.shape[1:])
-    parts = spans(clusters.inverse_sigma.shape[0], chunk_bytes(data, None) // (8 * size**2))
-    runs = xp.arange(clusters.inverse_sigma.shape[0], device=data.device)
-    return join([_trace(data, tidied(Clusters(*take(clusters, runs[part])))) for part in parts])
+    n_runs, n_slots, n_features = clusters.centers.shape
+    parts = spans(n_runs, chunk_bytes(data, None) // (8 * (n_slots * n_features) ** 2))
+    return join([_trace(data, tidied(Clusters(*(field[part, ...] for field in clusters)))) for part in parts])
 
 
 def _trace(data: Array, clusters: Clusters) -> Array:
@@ -42,24 +41,25 @@ def _apart(xp: Namespace, data: Array, clusters: Clusters) -> tuple[Array, Array
     H is the identity for such a cluster, so that variance is its term of the trace.
     """
 
-    def sums(
-        xp: Namespace, tile: Array, inverse_sigma: Array, centers: Array, counts: Array
-    ) -> tuple[Array, ...]:
-        shares, log_density = posterior(xp, tile, inverse_sigma, centers, counts)
-        squares = 2 * (
-            surprise(xp, tile, inverse_sigma, log_density) - xp.log(xp.sum(counts, axis=1, keepdims=True))
-        )
-        terms = shares, shares * (1 - shares), shares * squares[:, None, :]
-        return tuple(weighted_sum(xp, term, tile) for term in terms)
-
     owners, inverse_sigma, _, counts = clusters
-    mass, overlap, squares = total(data, owners, sums, counts.shape[1], *clusters[1:])
+    mass, overlap, squares = total(data, owners, _overlaps, counts.shape[1], *clusters[1:])
     is_apart = (counts == 1) & (overlap * (1 + inverse_sigma[:, None] ** 2) < _APART * mass)
     return xp.where(counts > 0, xp.abs(squares) / mass, 0.0), is_apart | (counts == 0)
 
 
+def _overlaps(xp: Namespace, tile: Array, inverse_sigma: Array, centers: Array, counts: Array) -> Arrays:
+    """The sums of r, of ``r (1 - r)``, and of r times the squared distance from a lone centre."""
+    shares, log_density = posterior(xp, tile, inverse_sigma, centers, counts)
+    squares = 2 * (surprise(xp, tile, inverse_sigma, log_density) - xp.log(xp.sum(counts, axis=1))[:, None])
+    terms = shares, shares * (1 - shares), shares * squares[:, None, :]
+    return tuple(weighted_sum(xp, term, tile) for term in terms)
+
+
 def _joint_trace(xp: Namespace, data: Array, clusters: Clusters, n_free: int) -> Array:
-    at, counts = Derivatives(*derivatives(data, *clusters, n_free=n_free)), clusters.counts[:, :n_free]
+    at, counts = (
+        Derivatives(*derivatives(data, *clusters, of="scores", n_free=n_free)),
+        clusters.counts[:, :n_free],
+    )
     H, D = at.information(xp)
     curvature, axes = xp.linalg.eigh(H)
     # Pulling a cluster's centres apart changes no sample's likelihood at first order, so D is zero there.

@@ -21,54 +21,41 @@ class Trail:
 
     def __init__(self, search: Search, frame: Frame, n_centers: int, betas: Array) -> None:
         self.search, self.frame, self.betas = search, frame, betas
-        self.fit = search.from_scratch(*self._runs(betas), n_centers)
-
-    def _runs(self, betas: Array) -> tuple[Array, Array]:
-        owners = move_like(np.zeros(len(betas), np.int64), self.frame.data)
-        return owners, self.frame.inverse_sigma(owners, move_like(betas, owners))
-
-    def at(self, steps: Array) -> Fit:
-        return picked([self.fit], move_like(steps, self.frame.data))
+        self.fit = search.from_scratch(*frame.runs_at(betas), n_centers)
 
     def _lent(self, steps: Array, inverse_sigma: Array) -> Moves:
-        lender = self.at(np.clip(steps, 0, len(self.betas) - 1))
+        """A move for each run: to the fit at that step, rescaled to the run's own beta."""
+        lender = picked([self.fit], np.clip(steps, 0, len(self.betas) - 1))
         centers = lender.centers * (inverse_sigma / lender.inverse_sigma)[:, None, None]
         return inverse_sigma[:, None] > 0, centers[:, None, ...], lender.counts[:, None, :]
 
-    def _store(self, betas: Array, fit: Fit) -> None:
-        """Add these fits, in the place of any at the same beta."""
+    def _settle(self, betas: Array, fit: Fit) -> None:
+        """Finish these fits and add them, in the place of any at the same beta."""
         self.betas, first = np.unique(np.concatenate([betas, self.betas]), return_index=True)
-        self.fit = picked([fit, self.fit], move_like(first, self.frame.data))
+        self.fit = picked([self.search.settled(fit), self.fit], first)
 
     def insert(self, betas: Array) -> None:
-        if not len(betas := np.setdiff1d(betas, self.betas)):
-            return
-        (owners, inverse_sigma), above = self._runs(betas), np.searchsorted(self.betas, betas)
-        fit = self.search.climbed(
-            Clusters(owners, inverse_sigma, *(a[:, 0, ...] for a in self._lent(above - 1, inverse_sigma)[1:]))
-        )
-        self._store(
-            betas, self.search.settled(self.search.challenged(fit, [self._lent(above, inverse_sigma)])[0])
-        )
+        if len(betas := np.setdiff1d(betas, self.betas)):
+            (owners, inverse_sigma), above = self.frame.runs_at(betas), np.searchsorted(self.betas, betas)
+            _, centers, counts = self._lent(above - 1, inverse_sigma)
+            fit = self.search.climbed(Clusters(owners, inverse_sigma, centers[:, 0, ...], counts[:, 0, :]))
+            self._settle(betas, self.search.challenged(fit, [self._lent(above, inverse_sigma)])[0])
 
     def reconcile(self) -> None:
         """Let each fit try those of its neighbours, until none gains."""
         steps = np.arange(len(self.betas))
         while len(steps):
-            fit = self.at(steps)
-            fit, has_gained = self.search.challenged(
-                fit, [self._lent(steps + i, fit.inverse_sigma) for i in (-1, 1)]
-            )
+            fit = picked([self.fit], steps)
+            neighbours = [self._lent(steps + i, fit.inverse_sigma) for i in (-1, 1)]
+            fit, has_gained = self.search.challenged(fit, neighbours)
             gainers = np.flatnonzero(to_numpy(has_gained))
             if len(steps := steps[gainers]):
-                fit = picked([fit], move_like(gainers, self.frame.data))
-                self._store(self.betas[steps], self.search.settled(fit))
+                self._settle(self.betas[steps], picked([fit], gainers))
             steps = np.intersect1d([steps - 1, steps + 1], np.arange(len(self.betas)))
 
     def ancestors(self) -> Array:
-        return tree.ancestors(
-            to_numpy(self.fit.centers / self.fit.inverse_sigma[:, None, None]), to_numpy(self.fit.counts)
-        )
+        _, inverse_sigma, centers, counts = map(to_numpy, self.fit.clusters)
+        return tree.ancestors(centers / inverse_sigma[:, None, None], counts)
 
     def locate_splits(self, split_tol: float) -> None:
         """Bisect every interval in which the tree branches."""
@@ -80,7 +67,7 @@ class Trail:
             self.insert(np.sqrt(self.betas[steps]) * np.sqrt(self.betas[steps + 1]))
 
 
-def anneal(search: Search, frame: Frame, n_centers: int, betas: Array | None, split_tol: float) -> Fields:
+def anneal(n_centers: int, betas: Array | None, split_tol: float, search: Search, frame: Frame) -> Fields:
     """The fields of a path, for the one problem in `frame`. `betas` ascend, and are on the host."""
     xp = namespace(frame.data)
     betas = _default_betas(search, frame, n_centers) if betas is None else betas
@@ -92,15 +79,11 @@ def anneal(search: Search, frame: Frame, n_centers: int, betas: Array | None, sp
         trail.insert(betas[::-stride])
     trail.reconcile()
     trail.locate_splits(split_tol)
-    fields = frame.fields(
-        trail.at(np.searchsorted(trail.betas, betas)), move_like(betas, frame.data), n_centers
-    )
+    fit = picked([trail.fit], np.searchsorted(trail.betas, betas))
+    fields = frame.fields(fit, move_like(betas, frame.data), n_centers)
     linkage = tree.linkage(trail.ancestors(), to_numpy(trail.fit.counts[-1, :]), trail.betas)
-    fields |= {
-        "linkage": move_like(linkage, frame.data),
-        "splits": move_like(0.5 / linkage[::-1, 2], frame.data),
-    }
-    return {name: array[None, ...] for name, array in fields.items()}
+    linkage, splits = move_like(linkage, frame.data), move_like(0.5 / linkage[::-1, 2], frame.data)
+    return fields | {"linkage": linkage, "splits": splits}
 
 
 def _default_betas(search: Search, frame: Frame, n_centers: int) -> Array:
@@ -111,12 +94,10 @@ def _default_betas(search: Search, frame: Frame, n_centers: int) -> Array:
     trail = Trail(search, frame, n_centers, np.array([4 * critical]))
     most_clusters = float(frame.n_samples[0]) / SAMPLES_PER_CLUSTER
     while 4 * trail.betas[-1] * float(frame.variance[0]) < SHARPEST:
-        last = trail.at(np.array([len(trail.betas) - 1]))
-        mass = em_step(frame.data, *last.clusters)[1]
-        spread = (
-            float(last.inverse_sigma[0] ** 2 - xp.sum(mass[..., None] * last.centers**2))
-            / last.centers.shape[-1]
-        )
+        last = picked([trail.fit], np.array([len(trail.betas) - 1]))
+        explained = xp.sum(em_step(frame.data, *last.clusters)[1][..., None] * last.centers**2)
+        # The variance within the clusters, where that of a component is 1.
+        spread = float(last.inverse_sigma[0] ** 2 - explained) / last.centers.shape[-1]
         if spread > 2 or 1 <= most_clusters < int(xp.count_nonzero(last.counts)):
             break
         trail.insert(4 * trail.betas[-1:])

@@ -38,8 +38,8 @@ class Fit(NamedTuple):
 
 
 def picked(fits: Sequence[Fit], runs: Array) -> Fit:
-    """These among the runs of all the fits, counted through."""
-    n_slots = max(fit.counts.shape[1] for fit in fits)
+    """These among the runs of all the fits, counted through. `runs` may be on the host."""
+    n_slots, runs = max(fit.counts.shape[1] for fit in fits), move_like(runs, fits[0].value)
     fits = [f._replace(centers=pad(f.centers, n_slots, 1), counts=pad(f.counts, n_slots, 1)) for f in fits]
     return Fit(*take([join(arrays) for arrays in zip(*fits, strict=True)], runs))
 
@@ -50,11 +50,10 @@ class Search:
     tol: float
     max_iter: int
 
-    def climbed(self, start: Clusters, target: Array | None = None, contest: Array | None = None) -> Fit:
+    def climbed(self, start: Clusters, target: Array | None = None) -> Fit:
         """A run that gives up on its `target` counts as converged: it has found its answer."""
         target = start.inverse_sigma - math.inf if target is None else target
-        contest = owners_of(target, 1) if contest is None else contest
-        top = climb(self.data, start, target, contest, self.tol, self.max_iter)
+        top = climb(self.data, start, target, self.tol, self.max_iter)
         return Fit(*start._replace(centers=top.centers), top.value, ~top.running, top.n_iter)
 
     def from_scratch(self, owners: Array, inverse_sigma: Array, n_centers: int) -> Fit:
@@ -69,16 +68,16 @@ class Search:
         """Make moves until none gains."""
         rounds: list[Fit] = []
         # Where each run's latest fit stands among those of all rounds.
-        latest, going = np.zeros(fit.inverse_sigma.shape[0], np.int64), np.arange(fit.inverse_sigma.shape[0])
+        latest, going = np.zeros(fit.value.shape[0], np.int64), np.arange(fit.value.shape[0])
         for _ in range(_MOST_ROUNDS):
             fit = fit.tidied()
             fit, has_gained = self.challenged(fit, proposals(self.data, fit.clusters))
-            latest[going] = sum(own.inverse_sigma.shape[0] for own in rounds) + np.arange(len(going))
+            latest[going] = sum(own.value.shape[0] for own in rounds) + np.arange(len(going))
             rounds.append(fit._replace(converged=fit.converged & ~has_gained))
             if not len(gainers := np.flatnonzero(to_numpy(has_gained))):
                 break
-            going, fit = going[gainers], picked([fit], move_like(gainers, self.data))
-        return picked(rounds, move_like(latest, self.data)).tidied()
+            going, fit = going[gainers], picked([fit], gainers)
+        return picked(rounds, latest).tidied()
 
     def challenged(self, fit: Fit, moves: Iterable[Moves]) -> tuple[Fit, Array]:
         """Each run, or the best that a climb from one of the moves reaches; and whether that gained."""
@@ -88,18 +87,16 @@ class Search:
             return fit, applies[:, 0]
         joined = (join([pad(own, n_slots, 2) for own in arrays], axis=1) for arrays in (centers, counts))
         starts = take([xp.reshape(array, (-1, *array.shape[2:])) for array in joined], tried)
-        contest, target = tried // applies.shape[1], fit.value + 10 * rounding(xp, fit.value) + self.tol**2
-        start = tidied(Clusters(*take(fit[:2], contest), *starts))
-        rivals = self.climbed(start, xp.take(target, contest), contest)
+        parent, target = tried // applies.shape[1], fit.value + 10 * rounding(xp, fit.value) + self.tol**2
+        start = tidied(Clusters(*take(fit[:2], parent), *starts))
+        rivals = self.climbed(start, xp.take(target, parent))
         # Where each move that applies stands among the rivals.
         place = xp.maximum(xp.cumulative_sum(xp.astype(xp.reshape(applies, (-1,)), xp.int64)) - 1, 0)
-        values, converged = (
-            xp.reshape(a, applies.shape) for a in take([rivals.value, rivals.converged], place)
-        )
-        values = xp.where(applies, values, -math.inf)
+        values = xp.where(applies, xp.reshape(xp.take(rivals.value, place), applies.shape), -math.inf)
+        converged = xp.reshape(xp.take(rivals.converged, place), applies.shape)
         has_gained = xp.max(values, axis=1) > target
         winner = xp.take(place, best_runs(xp, values)) + applies.shape[0]
-        rivals = rivals._replace(n_iter=rivals.n_iter + xp.take(fit.n_iter, contest))
+        rivals = rivals._replace(n_iter=rivals.n_iter + xp.take(fit.n_iter, parent))
         fit = fit._replace(converged=fit.converged & xp.all(converged | ~applies, axis=1))
         return picked([fit, rivals], xp.where(has_gained, winner, owners_of(target, 1))), has_gained
 
@@ -107,10 +104,11 @@ class Search:
 def _sketch(data: Array) -> Array:
     """A weighted subsample, on which most moves are found. It favours far points, so as to miss none."""
     xp = namespace(data)
-    appeal = 1 + xp.sum(data[:, :-1, :] ** 2, axis=1, keepdims=True)
-    ladders = np.cumsum(to_numpy(appeal * data[:, -1:, :])[:, 0], axis=-1)
-    rungs = (np.arange(_SKETCH_SAMPLES) + np.random.default_rng(0).random(_SKETCH_SAMPLES)) / _SKETCH_SAMPLES
-    picks = move_like(np.array([[np.searchsorted(ladder, rungs * ladder[-1])] for ladder in ladders]), data)
-    weights = 1 / xp.take_along_axis(appeal, picks, axis=-1)
+    importance = 1 + xp.sum(data[:, :-1, :] ** 2, axis=1, keepdims=True)
+    cumulative = np.cumsum(to_numpy(importance * data[:, -1:, :])[:, 0], axis=-1)
+    strata = np.arange(_SKETCH_SAMPLES) + np.random.default_rng(0).random(_SKETCH_SAMPLES)
+    places = [[np.searchsorted(row, strata / _SKETCH_SAMPLES * row[-1])] for row in cumulative]
+    picks = move_like(np.array(places), data)
+    weights = 1 / xp.take_along_axis(importance, picks, axis=-1)
     points = xp.take_along_axis(data[:, :-1, :], picks, axis=-1)
     return xp.concat([points, weights / xp.sum(weights, axis=-1, keepdims=True)], axis=1)
