@@ -117,7 +117,7 @@ def test_bic_finds_the_number_of_components():
 
 
 def test_projection_maximises_the_slides_sum(monkeypatch):
-    monkeypatch.setattr("xica._core.runs._HOST_TILE_ENTRIES", 1)
+    monkeypatch.setattr("xica._core.sizes.HOST_RUN_TILE_ENTRIES", 1)
     X, Y, *_ = sample(150, p=3, q=3)
     X[100:] = X[:50]
     pairs = [(i, j) for i, j in itertools.combinations(range(150), 2) if j != i + 100]

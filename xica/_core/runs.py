@@ -2,26 +2,23 @@
 
 import functools
 import itertools
-import operator
 from collections.abc import Callable, Iterable
 
+from . import sizes
 from .backends import namespace, on_host
-from .interfaces import Array, Namespace
-from .samples import for_each
-from .stacks import contiguous, join, spans
+from .interfaces import Array, Namespace, Record
+from .records import mapped
+from .samples import added, for_each
+from .stacks import contiguous, join, spans, stack_up
 
 type Arrays = tuple[Array, ...]
 
-_HOST_TILE_ENTRIES = 2**16
-_GPU_TILE_ENTRIES = 2**25
-_FEWEST_TILE_SAMPLES = 512
-_MOST_PARTIAL_SUMS = 8
 _LOWEST_EXPONENT = -300.0  # An exponential that underflows takes 15 times as long.
 
 
 def tile_entries(data: Array) -> int:
     """How large a temporary may be."""
-    return _HOST_TILE_ENTRIES if on_host(data) else _GPU_TILE_ENTRIES
+    return sizes.HOST_RUN_TILE_ENTRIES if on_host(data) else max(sizes.GPU_TILE_ENTRIES)
 
 
 def shared_product(xp: Namespace, left: Array, right: Array) -> Array:
@@ -32,7 +29,9 @@ def shared_product(xp: Namespace, left: Array, right: Array) -> Array:
 
 
 @functools.singledispatch
-def total(data: Array, owners: Array, statistic: Callable[..., Arrays], width: int, *values: Array) -> Arrays:
+def total(
+    data: Array, owners: Array, statistic: Callable[..., Arrays], width: int, *values: Record
+) -> Arrays:
     """For each run, the sums ``statistic(xp, tile, *values)`` over all samples of the problem that owns it.
 
     `data` is (problems, rows, samples) and contiguous, and `owners` and `values` have an entry for each run.
@@ -40,35 +39,31 @@ def total(data: Array, owners: Array, statistic: Callable[..., Arrays], width: i
     """
     xp, n_runs, n_samples = namespace(data), owners.shape[0], data.shape[-1]
     entries = tile_entries(data) // (width if data.shape[0] == 1 else width + data.shape[1])
-    length = min(n_samples, max(_FEWEST_TILE_SAMPLES, entries // n_runs))
+    length = min(n_samples, max(sizes.FEWEST_RUN_TILE_SAMPLES, entries // n_runs))
     blocks, parts = list(spans(n_runs, entries // length)), [data[..., s] for s in spans(n_samples, length)]
     if data.shape[0] > 1 and len(parts) > 1:  # NumPy would copy the whole of a view for each `take`.
         parts = [contiguous(part) for part in parts]
     # The groups do not depend on the number of threads, so neither does the rounding.
-    groups = list(spans(len(parts), -(-len(parts) // _MOST_PARTIAL_SUMS)))
+    groups = list(spans(len(parts), -(-len(parts) // sizes.MOST_PARTIAL_SUMS)))
     pieces = list(itertools.product(blocks, groups))
     sums: list[Arrays] = [()] * len(pieces)
 
     def of_tile(block: slice, part: Array) -> Arrays:
         tile = part if data.shape[0] == 1 else xp.take(part, owners[block], axis=0)
-        return statistic(xp, tile, *(value[block, ...] for value in values))
+        return statistic(xp, tile, *(values if len(blocks) == 1 else mapped(lambda a: a[block, ...], values)))
 
     def add_up(number: int) -> None:
         block, group = pieces[number]
-        sums[number] = _added(of_tile(block, part) for part in parts[group])
+        sums[number] = functools.reduce(added, (of_tile(block, part) for part in parts[group]))
 
     for_each(data, add_up, len(pieces), n_runs * width * n_samples)
-    by_block = (_added(sums[own]) for own in spans(len(pieces), len(groups)))
-    return tuple(map(join, zip(*by_block, strict=True)))
-
-
-def _added(terms: Iterable[Arrays]) -> Arrays:
-    return functools.reduce(lambda sums, term: tuple(map(operator.add, sums, term)), terms)
+    by_block = [functools.reduce(added, sums[own]) for own in spans(len(pieces), len(groups))]
+    return by_block[0] if len(blocks) == 1 else mapped(stack_up, *by_block)
 
 
 def along_samples(function: Callable[[Array], Iterable[Array]], data: Array, width: int) -> list[Array]:
     """`function` of `data`, which keeps the samples as its last axis, with small temporaries."""
-    length = max(_FEWEST_TILE_SAMPLES, tile_entries(data) // width)
+    length = max(sizes.FEWEST_RUN_TILE_SAMPLES, tile_entries(data) // width)
     parts = (function(data[..., span]) for span in spans(data.shape[-1], length))
     return [join(part, axis=-1) for part in zip(*parts, strict=True)]
 
@@ -102,8 +97,3 @@ def best_runs(xp: Namespace, scores: Array) -> Array:
 def each(values: Array, like: Array) -> Array:
     """A value for each run, ready to broadcast against `like`."""
     return values[(slice(None), *[None] * (like.ndim - 1))]
-
-
-def chosen(xp: Namespace, condition: Array, then: Iterable[Array], otherwise: Iterable[Array]) -> list[Array]:
-    """For each run, one set of arrays or the other."""
-    return [a if a is b else xp.where(each(condition, a), a, b) for a, b in zip(then, otherwise, strict=True)]

@@ -1,7 +1,7 @@
 """Steps of small mixtures as compiled programs, since a GPU would spend its time on launching array code.
 
-A *step* is ``step(data, owners, *values)``, with the data and owners of `runs.total`. Each value is a number
-or has an entry for each run, and so has each result.
+A *step* is ``step(data, runs, *values)``. `data` is as in `runs.total`, and `runs` is a record whose `owners`
+say which problem each run belongs to. Values are numbers, or have an entry for each run, as all results do.
 """
 
 import functools
@@ -9,33 +9,39 @@ import math
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from .._core import sizes
 from .._core.backends import is_cupy
-from .._core.interfaces import Array, Namespace
+from .._core.interfaces import Array, Namespace, Record
 from .._core.loop import iterate
+from .._core.records import leaves, mapped, refilled
 from .._core.runs import tile_entries, total
 from .._core.samples import average
-from .._kernels.reference import ReferenceKernels
+from .._kernels import ReferenceKernels
 
-type Step = Callable[..., Any]
-
-_MOST_PARAMETERS = 16  # Of a run. Each shape is compiled anew, and the code grows with its square or cube.
+type Step = Callable[..., Record]
 
 
 def fusible(step: Step) -> Step:
-    """Marks a step that can be traced. Its first stack of matrices must hold the runs' parameters."""
+    """Marks a step that can be traced. Its result may then come as a flat tuple of arrays."""
 
     @functools.wraps(step)
-    def call(data: Array, owners: Array, *values: Array, **settings: Hashable) -> tuple[Array, ...]:
-        if is_cupy(data) and owners.shape[0] * math.prod(data.shape[1:]) <= tile_entries(data):
-            parameters = next(value for value in values if getattr(value, "ndim", 0) > 2)
-            if math.prod(parameters.shape[1:]) <= _MOST_PARAMETERS:
-                from .._kernels.cuda import cuda_kernels
+    def call(data: Array, runs: Record, *values: Record, **settings: Hashable) -> Record:
+        if not is_cupy(data) or not _is_small(data, runs):
+            return step(data, runs, *values, **settings)
+        from .._kernels.cuda import cuda_kernels
 
-                arguments = data.take(owners, axis=0), data.shape[-1], *values
-                return cuda_kernels().run(_one_run, *arguments, step=step, **settings)
-        return step(data, owners, *values, **settings)
+        signals = data.take(runs.owners, axis=0)
+        return cuda_kernels().run(_one_run, signals, data.shape[-1], runs, *values, step=step, **settings)
 
     return call
+
+
+def _is_small(data: Array, runs: Record) -> bool:
+    """Each run gets a copy of its samples. Its largest array holds its parameters."""
+    most_entries = max(math.prod(array.shape[1:]) for array in leaves(runs))
+    return most_entries <= sizes.MOST_FUSED_PARAMETERS and data[0].size * len(runs.owners) <= tile_entries(
+        data
+    )
 
 
 class _TracedData:
@@ -48,25 +54,22 @@ class _TracedData:
         return self.xp
 
 
-def _one_run(
-    xp: Namespace, sample: Array, n_samples: Array, *values: Array, step: Step, **settings: Any
-) -> Any:
-    results = step(_TracedData(xp, sample, n_samples), None, *(value[None] for value in values), **settings)
-    return tuple(result[0] for result in results)
+def _one_run(xp: Namespace, sample: Array, count: Array, *values: Record, step: Step, **settings: Any) -> Any:
+    result = step(_TracedData(xp, sample, count), *mapped(lambda value: value[None], values), **settings)
+    return mapped(lambda array: array[0], result)
 
 
 @total.register
-def _traced_total(data: _TracedData, _owners: None, statistic: Step, _width: int, *values: Array) -> Any:
-    terms = statistic(data.xp, data.sample[None], *values)
-    return tuple(data.shape[-1] * average(data.sample, lambda _, term: term, term) for term in terms)
+def _traced_total(data: _TracedData, _owners: Array, statistic: Step, _width: int, *values: Record) -> Record:
+    means = average(data.sample, lambda sample: statistic(data.xp, sample[None], *values))
+    return mapped(lambda mean: data.shape[-1] * mean, means)
 
 
-def iterate_runs(
-    step: Step, data: Array, owners: Array, state: Any, *numbers: float, steps: int, **settings: Any
-) -> Any:
-    """`iterate` with ``step(data, owners, *numbers, *state)``, which gives the fields of the next state."""
+def iterate_runs(step: Step, data: Array, state: Record, *numbers: float, steps: int, **settings: Any) -> Any:
+    """`iterate` with a step that gives the next state."""
 
-    def formula(_: Namespace, owners: Array, *fields: Array) -> Any:
-        return step(data, owners, *numbers, *fields, **settings)
+    def formula(_xp: Namespace, _owners: Array, state: Record) -> Record:
+        following = step(data, state, *numbers, **settings)
+        return following if type(following) is type(state) else refilled(state, following)
 
-    return iterate(ReferenceKernels(owners), formula, owners, state, steps=steps)
+    return iterate(ReferenceKernels(), formula, state.owners, state, steps=steps)

@@ -53,7 +53,7 @@ def _gaps(search: Search, truth: Fit, trials: Array) -> tuple[Array, Array]:
     truth = picked([truth], np.arange(owners.shape[0]) % n_betas)
     on_trials, start = Search(trials, search.tol, search.max_iter), truth.clusters._replace(owners=owners)
     fit = on_trials.settled(on_trials.climbed(start))
-    gap = fit.value - em_step(search.data, truth.owners, *fit.clusters[1:])[0]
+    gap = fit.value - em_step(search.data, fit.clusters._replace(owners=truth.owners))[0]
     # The true centres' own gap has mean zero, and is most of the noise.
-    gap -= em_step(trials, *start)[0] - truth.value
+    gap -= em_step(trials, start)[0] - truth.value
     return xp.reshape(gap, (-1, n_betas)), xp.reshape(fit.converged, (-1, n_betas))

@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 from ..._core.backends import namespace
+from ..._core.control import choose
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import row_power
 from ..._core.loop import begin
-from ..._core.runs import Arrays, chosen, clamped
+from ..._core.runs import Arrays, clamped
 from .. import squarem
 from ..fusing import fusible, iterate_runs
 from .model import Clusters, Derivatives, derivatives, em_step
@@ -30,15 +31,17 @@ class Ascent(NamedTuple):
     """The trust radius of a Newton step, or the most EM steps that a leap may stand for."""
     target: Array
     """The value that the run must exceed to be of use."""
-    inverse_sigma: Array
-    centers: Array
-    counts: Array
+    clusters: Clusters
+
+    @property
+    def owners(self) -> Array:
+        return self.clusters.owners
 
     def followed_by(self, xp: Namespace, following: "Ascent", is_done: Array, gain_left: Array) -> "Ascent":
         """`gain_left` estimates how far `following` is below its maximum. Runs that have stopped stay put."""
         running = ~is_done & ~(following.value + _PRUNING_MARGIN * gain_left < self.target)
         following = following._replace(running=running, converged=is_done, n_iter=self.n_iter + 1)
-        return Ascent(*chosen(xp, self.running, following, self))
+        return choose(xp, self.running, following, self)
 
 
 def rounding(xp: Namespace, value: Array) -> Array:
@@ -47,50 +50,50 @@ def rounding(xp: Namespace, value: Array) -> Array:
 
 def climb(data: Array, start: Clusters, target: Array, tol: float, max_iter: int) -> Ascent:
     """A run gives up once it cannot be expected to reach its `target`."""
-    xp, owners, centers = namespace(data), start.owners, start.centers
+    xp, centers = namespace(data), start.centers
     lowest, one, no_move = xp.full_like(target, -math.inf), xp.ones_like(target), xp.zeros_like(centers)
-    state = Ascent(*begin(centers)[:3], lowest, no_move, one, target, *start[1:])
+    state = Ascent(*begin(centers)[:3], lowest, no_move, one, target, start)
     if (size := math.prod(centers.shape[1:])) > MOST_NEWTON_COORDINATES:
-        return iterate_runs(_extrapolated_em, data, owners, state, tol, steps=max_iter)
+        return iterate_runs(_extrapolated_em, data, state, tol, steps=max_iter)
     # A few cycles of EM cost less than one Newton step, and weed out most runs. They may stop on a saddle.
     if n_cycles := min(size // _COORDINATES_PER_CYCLE, max_iter // 2):
-        state = iterate_runs(_extrapolated_em, data, owners, state, tol, steps=n_cycles)
+        state = iterate_runs(_extrapolated_em, data, state, tol, steps=n_cycles)
         state = state._replace(running=state.running | state.converged, cap=one)
         if not xp.any(state.running):
             return state
-    return iterate_runs(_newton, data, owners, state, tol, steps=max_iter - n_cycles)
+    return iterate_runs(_newton, data, state, tol, steps=max_iter - n_cycles)
 
 
-def _newton(data: Array, owners: Array, tol: float, *fields: Array) -> Ascent:
+def _newton(data: Array, state: Ascent, tol: float) -> Ascent:
     """Judge the last step, and plan the next. Next to a split, EM would need tens of thousands."""
-    state = Ascent(*fields)
-    hessian, *at = _second_order(data, owners, state.inverse_sigma, state.centers + state.move, state.counts)
-    return _judged(data, owners, tol, *at, *namespace(data).linalg.eigh(hessian), *state)
+    hessian, *at = _second_order(data, state)
+    return _judged(data, state, tol, *at, *namespace(data).linalg.eigh(hessian))
 
 
 @fusible
-def _second_order(data: Array, owners: Array, *mixture: Array) -> Arrays:
-    at = Derivatives(*derivatives(data, owners, *mixture, of="scores"))
+def _second_order(data: Array, state: Ascent) -> Arrays:
+    trial = state.clusters._replace(centers=state.clusters.centers + state.move)
+    at = Derivatives(*derivatives(data, trial, of="scores"))
     return at.information(namespace(data))[0], at.value, at.mass, at.gradient
 
 
 @fusible
-def _judged(data: Array, _: Array, tol: float, value: Array, mass: Array, *rest: Array) -> Ascent:
-    xp, (gradient, curvature, axes), state = namespace(data), rest[:3], Ascent(*rest[3:])
+def _judged(data: Array, state: Ascent, tol: float, value: Array, *second_order: Array) -> Ascent:
+    xp, (mass, gradient, curvature, axes), clusters = namespace(data), second_order, state.clusters
     is_gain = value >= state.value - rounding(xp, value)
     cap = clamped(xp, xp.where(is_gain, 2 * state.cap, state.cap / 4), 1e-4, 1.0)
     move, gain_left = _plan(xp, mass[..., None], gradient, curvature, axes, cap[:, None])
-    move = xp.where(state.counts[..., None] > 0, move, 0.0)
+    move = xp.where(clusters.counts[..., None] > 0, move, 0.0)
     gain_left = xp.where(is_gain & (curvature[:, 0] >= -_FLAT), gain_left, math.inf)
 
     is_short = (xp.max(xp.abs(move), axis=(1, 2)) < tol) & (gain_left < tol**2)
     # Along a valley that is all but level, as an h-way split has, the centres could creep on for ever.
     em_step_length = xp.sqrt(xp.sum(row_power(xp, gradient)[..., 0] / mass, axis=1))
     is_level = (state.n_iter >= _PATIENCE) & (em_step_length < tol * state.n_iter / _PATIENCE)
-    is_there, trial = is_short | (gain_left < rounding(xp, value) / 10), state.centers + state.move
-    accepted = value, xp.where(is_there[:, None, None], trial + move, trial), move
-    value, centers, move = chosen(xp, is_gain, accepted, (state.value, state.centers, state.move / 4))
-    following = state._replace(value=value, centers=centers, move=move, cap=cap)
+    is_there, trial = is_short | (gain_left < rounding(xp, value) / 10), clusters.centers + state.move
+    accepted = value, choose(xp, is_there, trial + move, trial), move
+    value, centers, move = choose(xp, is_gain, accepted, (state.value, clusters.centers, state.move / 4))
+    following = state._replace(value=value, move=move, cap=cap, clusters=clusters._replace(centers=centers))
     return state.followed_by(xp, following, is_there | (is_gain & is_level), gain_left)
 
 
@@ -108,18 +111,19 @@ def _plan(xp: Namespace, mass: Array, gradient: Array, curvature: Array, axes: A
 
 
 @fusible
-def _extrapolated_em(data: Array, owners: Array, tol: float, *fields: Array) -> Ascent:
-    xp, state = namespace(data), Ascent(*fields)
+def _extrapolated_em(data: Array, state: Ascent, tol: float) -> Ascent:
+    xp, clusters = namespace(data), state.clusters
 
     def length(change: Array) -> Array:
         return xp.sqrt(xp.sum(mass[..., None] * change**2, axis=(1, 2)))
 
-    _, mass, first = em_step(data, owners, state.inverse_sigma, state.centers, state.counts)
-    value, _, second = em_step(data, owners, state.inverse_sigma, first, state.counts)
-    leap = squarem.leap(xp, ([state.centers], [first], [second]), length, state.cap)
-    landed, _, third = em_step(data, owners, state.inverse_sigma, *leap.landing, state.counts)
+    _, mass, first = em_step(data, clusters)
+    value, _, second = em_step(data, clusters._replace(centers=first))
+    leap = squarem.leap(xp, ([clusters.centers], [first], [second]), length, state.cap)
+    landed, _, third = em_step(data, clusters._replace(centers=leap.landing[0]))
     is_gain = landed >= value - rounding(xp, value)
-    value, centers = chosen(xp, is_gain, (landed, third), (value, second))
-    is_still = length(second - first) < xp.maximum(1e-14 * state.inverse_sigma, tol / squarem.LONGEST)
-    following = state._replace(value=value, centers=centers, cap=leap.next_cap(xp, state.cap, is_gain))
+    value, centers = choose(xp, is_gain, (landed, third), (value, second))
+    is_still = length(second - first) < xp.maximum(1e-14 * clusters.inverse_sigma, tol / squarem.LONGEST)
+    cap = leap.next_cap(xp, state.cap, is_gain)
+    following = state._replace(value=value, cap=cap, clusters=clusters._replace(centers=centers))
     return state.followed_by(xp, following, (leap.distance < tol) | is_still, 4 * leap.speed * leap.distance)

@@ -47,7 +47,7 @@ class Frame(NamedTuple):
         return {
             "centers": xp.take_along_axis(places, cluster[..., None], axis=1),
             "cluster": cluster,
-            "mass": xp.take_along_axis(em_step(self.data, *fit.clusters)[1] / fit.counts, cluster, axis=1),
+            "mass": xp.take_along_axis(em_step(self.data, fit.clusters)[1] / fit.counts, cluster, axis=1),
             "n_clusters": xp.count_nonzero(fit.counts, axis=1),
             "beta": beta,
             "critical_beta": xp.take(self.critical_beta, fit.owners),

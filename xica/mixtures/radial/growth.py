@@ -4,10 +4,13 @@ A cut costs a few EM steps, where a round of the search climbs from each of seve
 clusters' shares are free, so no centres are stranded in a branch that does not need them.
 """
 
+import math
+
 from ..._core.backends import namespace
+from ..._core.control import choose
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import row_power, tiny
-from ..._core.runs import Arrays, chosen, shared_product, total
+from ..._core.runs import Arrays, shared_product, total
 from ..fusing import fusible
 from .model import Clusters, Shape, first_moments, posterior
 
@@ -20,12 +23,10 @@ def grown(data: Array, owners: Array, inverse_sigma: Array, n_centers: int) -> C
     xp = namespace(data)
     centers = xp.zeros((owners.shape[0], 1, data.shape[1] - 1), dtype=data.dtype, device=data.device)
     clusters = Clusters(owners, inverse_sigma, centers, xp.ones_like(centers[..., 0]))
-    # Any direction will do that no symmetry of the data is likely to make orthogonal to a long axis.
-    first_axis = xp.cos(xp.arange(centers.shape[-1], dtype=data.dtype, device=data.device)) + centers[:, 0, :]
     is_growing = inverse_sigma > 0
     for _ in range(n_centers):
-        *relaxed, variance, axis = _relaxed(data, owners, first_axis, *clusters[1:])
-        clusters = Clusters(owners, inverse_sigma, *chosen(xp, is_growing, relaxed, clusters[2:]))
+        *relaxed, variance, axis = _relaxed(data, clusters)
+        clusters = choose(xp, is_growing, Clusters(owners, inverse_sigma, *relaxed), clusters)
         is_cut = _to_cut(xp, clusters.counts, variance, n_centers) & is_growing[:, None]
         if not xp.any(is_growing := xp.any(is_cut, axis=1)):
             break
@@ -34,12 +35,14 @@ def grown(data: Array, owners: Array, inverse_sigma: Array, n_centers: int) -> C
 
 
 @fusible
-def _relaxed(data: Array, owners: Array, axis: Array, *mixture: Array) -> Arrays:
+def _relaxed(data: Array, clusters: Clusters) -> Arrays:
     """EM steps with the masses as counts, and beside each a power step towards the clusters' long axes."""
-    xp, (inverse_sigma, centers, mass) = namespace(data), mixture
-    n_slots, axis = centers.shape[1], axis[:, None, :] + xp.zeros_like(centers)
+    xp, (owners, inverse_sigma, centers, mass) = namespace(data), clusters
+    # Any start will do that no symmetry of the data is likely to make orthogonal to a long axis.
+    start = xp.asarray([math.cos(i) for i in range(centers.shape[-1])], dtype=mass.dtype, device=mass.device)
+    n_slots, axis = centers.shape[1], start + xp.zeros_like(centers)
     for _ in range(_STEPS):
-        (sums,) = total(data, owners, _moments, 2 * n_slots, axis, inverse_sigma, centers, mass)
+        (sums,) = total(data, owners, _moments, 2 * n_slots, Clusters(*clusters[:2], centers, mass), axis)
         means = sums / (xp.concat([sums[:, :n_slots, -1:]] * 2, axis=1) + tiny(xp, sums))
         mean, along = means[:, :n_slots, :-1], means[:, n_slots:, :]
         axis = along[..., :-1] - along[..., -1:] * mean
@@ -49,8 +52,8 @@ def _relaxed(data: Array, owners: Array, axis: Array, *mixture: Array) -> Arrays
     return centers, mass, inverse_sigma[:, None] ** 2 * variance[..., 0], axis
 
 
-def _moments(xp: Namespace, tile: Array, axis: Array, *mixture: Array) -> Arrays:
-    shares = posterior(xp, tile, *mixture)[0]
+def _moments(xp: Namespace, tile: Array, clusters: Clusters, axis: Array) -> Arrays:
+    shares = posterior(xp, tile, clusters)[0]
     along = shares * shared_product(xp, axis, tile[:, :-1, :])
     return (first_moments(xp, xp.concat([shares, along], axis=1), tile),)
 

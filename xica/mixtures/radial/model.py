@@ -3,8 +3,7 @@
 Centres that coincide are kept once, as a cluster with a count, so the work grows with the clusters and not
 with h. Data is (problems, d + 1, samples): points of mean 0 and mean square 1, and then weights that add up
 to 1. Centres are in standard deviations of a component, where a point is ``inverse_sigma * x``. A `value` is
-the mean log-likelihood less the terms that do not depend on the centres. A `mixture` is the fields of
-`Clusters` that follow `owners`.
+the mean log-likelihood less the terms that do not depend on the centres.
 """
 
 import functools
@@ -89,10 +88,10 @@ def scores(xp: Namespace, tile: Array, inverse_sigma: Array, centers: Array, wei
     return products
 
 
-def posterior(xp: Namespace, tile: Array, inverse_sigma: Array, centers: Array, counts: Array) -> Arrays:
+def posterior(xp: Namespace, tile: Array, clusters: Clusters) -> Arrays:
     """The responsibilities (runs, M, samples), and the log-densities less what all components share."""
-    weights = counts / xp.sum(counts, axis=1, keepdims=True)
-    return softmax(xp, scores(xp, tile, inverse_sigma, centers, weights))
+    weights = clusters.counts / xp.sum(clusters.counts, axis=1, keepdims=True)
+    return softmax(xp, scores(xp, tile, clusters.inverse_sigma, clusters.centers, weights))
 
 
 def surprise(xp: Namespace, tile: Array, inverse_sigma: Array, log_density: Array) -> Array:
@@ -112,15 +111,15 @@ def first_moments(xp: Namespace, values: Array, tile: Array) -> Array:
 
 
 @fusible
-def em_step(data: Array, owners: Array, inverse_sigma: Array, centers: Array, counts: Array) -> Arrays:
+def em_step(data: Array, clusters: Clusters) -> Arrays:
     """The value, each cluster's mass, and the centres after one EM step."""
-    value, moments = total(data, owners, _em_sums, counts.shape[1], inverse_sigma, centers, counts)
-    mass, sums = moments[..., -1:] + _LIGHTEST, each(inverse_sigma, moments) * moments[..., :-1]
-    return value, mass[..., 0], (sums + _LIGHTEST * centers) / mass
+    value, moments = total(data, clusters.owners, _em_sums, clusters.counts.shape[1], clusters)
+    mass, sums = moments[..., -1:] + _LIGHTEST, each(clusters.inverse_sigma, moments) * moments[..., :-1]
+    return value, mass[..., 0], (sums + _LIGHTEST * clusters.centers) / mass
 
 
-def _em_sums(xp: Namespace, tile: Array, *mixture: Array) -> Arrays:
-    shares, log_density = posterior(xp, tile, *mixture)
+def _em_sums(xp: Namespace, tile: Array, clusters: Clusters) -> Arrays:
+    shares, log_density = posterior(xp, tile, clusters)
     return weighted_sum(xp, log_density[:, None, :], tile)[:, 0], first_moments(xp, shares, tile)
 
 
@@ -152,24 +151,24 @@ class Derivatives(NamedTuple):
 
 
 @fusible
-def derivatives(data: Array, owners: Array, *mixture: Array, of: str, n_free: int | None = None) -> Arrays:
+def derivatives(data: Array, clusters: Clusters, *, of: str, n_free: int | None = None) -> Arrays:
     """The fields of `Derivatives`, with the clusters after the first `n_free` held fixed.
 
     `products` are `of` the "scores", the "shares" or "both".
     """
-    xp, (inverse_sigma, centers, counts) = namespace(data), mixture
+    xp, (owners, inverse_sigma, centers, counts) = namespace(data), clusters
     centers, sums = centers[:, :n_free, :], functools.partial(_sums, n_free=n_free, of=of)
     width = max(math.prod(centers.shape[1:]), counts.shape[1])
-    value, mass, moments, products = total(data, owners, sums, width, *mixture)
+    value, mass, moments, products = total(data, owners, sums, width, clusters)
     mass, moments = mass + _LIGHTEST, xp.reshape(moments, (*centers.shape, -1))
     gradient = moments[..., -1]
     scatter = each(inverse_sigma, moments) * moments[..., :-1] - gradient[..., None] * centers[:, :, None, :]
     return Derivatives(value, mass, gradient, scatter / mass[..., None, None], products)
 
 
-def _sums(xp: Namespace, tile: Array, *mixture: Array, n_free: int | None, of: str) -> Arrays:
+def _sums(xp: Namespace, tile: Array, clusters: Clusters, n_free: int | None, of: str) -> Arrays:
     """Each factor takes the root of the weights, so that one array of scores serves all products."""
-    (inverse_sigma, centers, _), (shares, log_density) = mixture, posterior(xp, tile, *mixture)
+    (_, inverse_sigma, centers, _), (shares, log_density) = clusters, posterior(xp, tile, clusters)
     shares, points, roots = shares[:, :n_free, :], tile[:, :-1, :], xp.sqrt(tile[:, -1:, :])
     value, mass = weighted_sum(xp, log_density[:, None, :], tile)[:, 0], weighted_sum(xp, shares, tile)
     shares *= roots

@@ -21,14 +21,14 @@ _SHARPNESS = 32  # A power that leaves little but the largest term of a sum.
 
 def proposals(data: Array, clusters: Clusters) -> Iterator[Moves]:
     xp, is_small = namespace(data), math.prod(clusters.centers.shape[1:]) <= MOST_NEWTON_COORDINATES
-    at = Derivatives(*model.derivatives(data, *clusters, of="both" if is_small else "shares"))
+    at = Derivatives(*model.derivatives(data, clusters, of="both" if is_small else "shares"))
     variances, axes = xp.linalg.eigh(at.spread)
     shape = Shape(variances[..., -1], axes[..., -1])
     yield _halves(xp, clusters, shape)
     if xp.any(is_shared := clusters.counts > 1):
         yield _peels(xp, data, clusters, shape, xp.any(is_shared, axis=1, keepdims=True))
     if clusters.counts.shape[1] > 1:
-        loss, can_give = _losses(data, clusters.owners, *clusters[2:], at.mass, shape.variance)
+        loss, can_give = _losses(data, clusters, at.mass, shape.variance)
         yield _rescue(xp, data, clusters, at.value, loss)
         if xp.any(can_give):
             yield _transfers(xp, clusters, at, can_give)
@@ -44,25 +44,25 @@ def _halves(xp: Namespace, clusters: Clusters, shape: Shape) -> Moves:
 
 def _peels(xp: Namespace, data: Array, clusters: Clusters, shape: Shape, applies: Array) -> Moves:
     """One centre leaves its cluster for either tail. That can pay while the cluster is still stable."""
-    reach = xp.sqrt(xp.abs(shape.variance))[..., None] * shape.axis
-    gain, probes = _probed(data, clusters.owners, reach, *clusters[1:])
+    gain, probes = _probed(data, clusters, shape)
     best, n_slots = xp.argmax(gain, axis=-1), clusters.counts.shape[1]
     places = xp.take_along_axis(xp.reshape(probes, (*gain.shape, -1)), best[..., None, None], axis=2)
     return xp.broadcast_to(applies, best.shape), *_relocated(xp, clusters, best % n_slots, places)
 
 
 @fusible
-def _probed(data: Array, owners: Array, reach: Array, *mixture: Array) -> Arrays:
+def _probed(data: Array, clusters: Clusters, shape: Shape) -> Arrays:
     """The gain if one centre went from its cluster to each of `_PROBES`, by tail; and those places."""
-    xp, (_, centers, counts) = namespace(data), mixture
+    xp, (owners, _, centers, counts) = namespace(data), clusters
+    reach = xp.sqrt(xp.abs(shape.variance))[..., None] * shape.axis
     probes = xp.concat([centers + distance * reach for distance in _PROBES], axis=1)
-    (gain,) = total(data, owners, _peel_gains, probes.shape[1], probes, *mixture)
+    (gain,) = total(data, owners, _peel_gains, probes.shape[1], probes, clusters)
     gain = xp.where(counts[:, None, :] > 1, gain, -math.inf)
     return xp.reshape(gain, (gain.shape[0], 2, -1)), probes
 
 
-def _peel_gains(xp: Namespace, tile: Array, probes: Array, *mixture: Array) -> Arrays:
-    (inverse_sigma, _, counts), (shares, log_density) = mixture, posterior(xp, tile, *mixture)
+def _peel_gains(xp: Namespace, tile: Array, probes: Array, clusters: Clusters) -> Arrays:
+    (_, inverse_sigma, _, counts), (shares, log_density) = clusters, posterior(xp, tile, clusters)
     arriving = model.scores(xp, tile, inverse_sigma, probes, 1 / xp.sum(counts, axis=1, keepdims=True))
     arriving -= log_density[:, None, :]
     ratio = xp.exp(clamped(xp, xp.reshape(arriving, (shares.shape[0], -1, *shares.shape[1:])), -100.0, 600.0))
@@ -79,9 +79,9 @@ def _relocated(xp: Namespace, clusters: Clusters, donors: Array, places: Array, 
 
 
 @fusible
-def _losses(data: Array, _: Array, centers: Array, counts: Array, mass: Array, variance: Array) -> Arrays:
+def _losses(data: Array, clusters: Clusters, mass: Array, variance: Array) -> Arrays:
     """What it would cost each cluster to give up a centre, and whether any other could gain that much."""
-    xp, own, other = namespace(data), mass[..., None], mass[:, None, :]
+    xp, (_, _, centers, counts), own, other = namespace(data), clusters, mass[..., None], mass[:, None, :]
     is_other = (identity(xp, centers) == 0) & (counts[:, None, :] > 0)
     merging = own * other / (own + other) * model.squared_distances(xp, centers) / 2
     loss = mass * math.log(2) - xp.max(xp.where(is_other, -merging, -math.inf), axis=-1)
@@ -92,25 +92,25 @@ def _losses(data: Array, _: Array, centers: Array, counts: Array, mass: Array, v
 
 def _rescue(xp: Namespace, data: Array, clusters: Clusters, value: Array, loss: Array) -> Moves:
     """The centre that is missed least goes to the sample that is explained worst."""
-    gain, place = _worst_sample(data, clusters.owners, value, *clusters[1:])
+    gain, place = _worst_sample(data, clusters, value)
     applies = gain[:, None] > _WORTH_A_RESCUE * xp.min(loss, axis=1, keepdims=True)
     return applies, *_relocated(xp, clusters, xp.argmin(loss, axis=1, keepdims=True), place[:, None, ...])
 
 
 @fusible
-def _worst_sample(data: Array, owners: Array, value: Array, *mixture: Array) -> Arrays:
+def _worst_sample(data: Array, clusters: Clusters, value: Array) -> Arrays:
     """What a centre of its own would gain there, and its place."""
-    xp, (inverse_sigma, _, counts) = namespace(data), mixture
+    xp, (owners, inverse_sigma, _, counts) = namespace(data), clusters
     usual = xp.maximum(inverse_sigma**2 / 2 - value, 1.0)
-    (sums,) = total(data, owners, _surprises, counts.shape[1], usual, *mixture)
+    (sums,) = total(data, owners, _surprises, counts.shape[1], usual, clusters)
     worst = sums[:, 1, -1] / sums[:, 0, -1]
     gain = sums[:, 0, -1] / worst**_SHARPNESS * (worst * usual - xp.log(xp.sum(counts, axis=1)))
     return gain, inverse_sigma[:, None, None] * sums[:, 1:, :-1] / sums[:, 1:, -1:]
 
 
-def _surprises(xp: Namespace, tile: Array, usual: Array, *mixture: Array) -> Arrays:
+def _surprises(xp: Namespace, tile: Array, usual: Array, clusters: Clusters) -> Arrays:
     """The first moments under two high powers of the surprise."""
-    surprise = model.surprise(xp, tile, mixture[0], posterior(xp, tile, *mixture)[1])
+    surprise = model.surprise(xp, tile, clusters.inverse_sigma, posterior(xp, tile, clusters)[1])
     relative = clamped(xp, surprise / usual[:, None], 1e-8, 1e8)[:, None, :]
     sharpened = relative**_SHARPNESS
     return (model.first_moments(xp, xp.concat([sharpened, sharpened * relative], axis=1), tile),)

@@ -42,14 +42,14 @@ def _apart(xp: Namespace, data: Array, clusters: Clusters) -> tuple[Array, Array
     """
 
     owners, inverse_sigma, _, counts = clusters
-    mass, overlap, squares = total(data, owners, _overlaps, counts.shape[1], *clusters[1:])
+    mass, overlap, squares = total(data, owners, _overlaps, counts.shape[1], clusters)
     is_apart = (counts == 1) & (overlap * (1 + inverse_sigma[:, None] ** 2) < _APART * mass)
     return xp.where(counts > 0, xp.abs(squares) / mass, 0.0), is_apart | (counts == 0)
 
 
-def _overlaps(xp: Namespace, tile: Array, inverse_sigma: Array, centers: Array, counts: Array) -> Arrays:
+def _overlaps(xp: Namespace, tile: Array, clusters: Clusters) -> Arrays:
     """The sums of r, of ``r (1 - r)``, and of r times the squared distance from a lone centre."""
-    shares, log_density = posterior(xp, tile, inverse_sigma, centers, counts)
+    (_, inverse_sigma, _, counts), (shares, log_density) = clusters, posterior(xp, tile, clusters)
     squares = 2 * (surprise(xp, tile, inverse_sigma, log_density) - xp.log(xp.sum(counts, axis=1))[:, None])
     terms = shares, shares * (1 - shares), shares * squares[:, None, :]
     return tuple(weighted_sum(xp, term, tile) for term in terms)
@@ -57,7 +57,7 @@ def _overlaps(xp: Namespace, tile: Array, inverse_sigma: Array, centers: Array, 
 
 def _joint_trace(xp: Namespace, data: Array, clusters: Clusters, n_free: int) -> Array:
     at, counts = (
-        Derivatives(*derivatives(data, *clusters, of="scores", n_free=n_free)),
+        Derivatives(*derivatives(data, clusters, of="scores", n_free=n_free)),
         clusters.counts[:, :n_free],
     )
     H, D = at.information(xp)

@@ -95,7 +95,7 @@ def _default_betas(search: Search, frame: Frame, n_centers: int) -> Array:
     most_clusters = float(frame.n_samples[0]) / SAMPLES_PER_CLUSTER
     while 4 * trail.betas[-1] * float(frame.variance[0]) < SHARPEST:
         last = picked([trail.fit], np.array([len(trail.betas) - 1]))
-        explained = xp.sum(em_step(frame.data, *last.clusters)[1][..., None] * last.centers**2)
+        explained = xp.sum(em_step(frame.data, last.clusters)[1][..., None] * last.centers**2)
         # The variance within the clusters, where that of a component is 1.
         spread = float(last.inverse_sigma[0] ** 2 - explained) / last.centers.shape[-1]
         if spread > 2 or 1 <= most_clusters < int(xp.count_nonzero(last.counts)):

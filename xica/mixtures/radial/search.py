@@ -9,8 +9,9 @@ import numpy as np
 
 from ..._core.backends import move_like, namespace, to_numpy
 from ..._core.interfaces import Array
+from ..._core.records import mapped
 from ..._core.runs import best_runs, owners_of
-from ..._core.stacks import indices, join, pad, take
+from ..._core.stacks import indices, join, pad, stack_up, take
 from .climb import climb, rounding
 from .growth import grown
 from .model import Clusters, Moves, tidied
@@ -41,7 +42,7 @@ def picked(fits: Sequence[Fit], runs: Array) -> Fit:
     """These among the runs of all the fits, counted through. `runs` may be on the host."""
     n_slots, runs = max(fit.counts.shape[1] for fit in fits), move_like(runs, fits[0].value)
     fits = [f._replace(centers=pad(f.centers, n_slots, 1), counts=pad(f.counts, n_slots, 1)) for f in fits]
-    return Fit(*take([join(arrays) for arrays in zip(*fits, strict=True)], runs))
+    return take(mapped(stack_up, *fits), runs)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Search:
         """A run that gives up on its `target` counts as converged: it has found its answer."""
         target = start.inverse_sigma - math.inf if target is None else target
         top = climb(self.data, start, target, self.tol, self.max_iter)
-        return Fit(*start._replace(centers=top.centers), top.value, ~top.running, top.n_iter)
+        return Fit(*top.clusters, top.value, ~top.running, top.n_iter)
 
     def from_scratch(self, owners: Array, inverse_sigma: Array, n_centers: int) -> Fit:
         if self.data.shape[-1] > 2 * _SKETCH_SAMPLES:

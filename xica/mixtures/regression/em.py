@@ -5,10 +5,10 @@ import math
 from typing import Any, NamedTuple
 
 from ..._core.backends import namespace
+from ..._core.control import choose
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import diagonal
 from ..._core.loop import State, begin
-from ..._core.runs import chosen
 from .. import squarem
 from ..fusing import fusible, iterate_runs
 from .model import Mixture, Model
@@ -22,39 +22,34 @@ class _Progress(NamedTuple):
     running: Array
     converged: Array
     n_iter: Array
-    weights: Array
-    lines: Array
-    covariance: Array
+    mixture: Mixture
+    owners: Array
     cap: Array
     """The most EM steps that the next leap may stand for."""
     fewest: Array
     """The samples that one component needs for its lines and a regular covariance."""
 
-    @property
-    def mixture(self) -> Mixture:
-        return Mixture(self.weights, self.lines, self.covariance)
-
 
 def maximise(model: Model, owners: Array, start: Mixture, fewest: Array, tol: float, max_iter: int) -> State:
     """Run each start. One that collapses stops at its last sound estimate, neither running nor converged."""
-    state = _Progress(*begin(start.weights)[:3], *start, namespace(owners).ones_like(fewest), fewest)
+    state = _Progress(*begin(start.weights)[:3], start, owners, namespace(owners).ones_like(fewest), fewest)
     form = {"noise": model.noise, "floor": model.floor}
     n_cycles, n_plain = divmod(max_iter, squarem.STEPS_IN_CYCLE) if tol else (0, max_iter)
-    state = iterate_runs(_cycle, model.data, owners, state, tol, steps=n_cycles, **form)
-    state = iterate_runs(_plain, model.data, owners, state, steps=n_plain, **form)
+    state = iterate_runs(_cycle, model.data, state, tol, steps=n_cycles, **form)
+    state = iterate_runs(_plain, model.data, state, steps=n_plain, **form)
     return State(state.running, state.converged, state.n_iter, state.mixture)
 
 
 @fusible
-def _plain(data: Array, owners: Array, *fields: Array, **form: Any) -> _Progress:
-    model, state = Model(data, **form), _Progress(*fields)
-    return _moved(model, state, model.step(owners, state.mixture).following, 1)
+def _plain(data: Array, state: _Progress, **form: Any) -> _Progress:
+    model = Model(data, **form)
+    return _moved(model, state, model.step(state.owners, state.mixture).following, 1)
 
 
 @fusible
-def _cycle(data: Array, owners: Array, tol: float, *fields: Array, **form: Any) -> _Progress:
+def _cycle(data: Array, state: _Progress, tol: float, **form: Any) -> _Progress:
     """Two EM steps, a leap along them, and a step that judges it."""
-    xp, model, state = namespace(data), Model(data, **form), _Progress(*fields)
+    xp, model, owners = namespace(data), Model(data, **form), state.owners
     first = model.step(owners, state.mixture)
     second = model.step(owners, first.following)
     length = functools.partial(_length, xp, state.mixture, first.whitener)
@@ -63,7 +58,7 @@ def _cycle(data: Array, owners: Array, tol: float, *fields: Array, **form: Any) 
     third = model.step(owners, Mixture(weights / xp.sum(weights, axis=1, keepdims=True), lines, covariance))
     slack = 1e-14 * (xp.abs(second.log_likelihood) + data.shape[-1])
     is_gain = third.log_likelihood >= second.log_likelihood - slack
-    following = Mixture(*chosen(xp, is_gain, third.following, second.following))
+    following = choose(xp, is_gain, third.following, second.following)
     state = _moved(model, state, following, squarem.STEPS_IN_CYCLE)
     arrived = state.running & (leap.distance < tol)
     cap = leap.next_cap(xp, state.cap, is_gain)
@@ -94,5 +89,5 @@ def is_sound(model: Model, mixture: Mixture, fewest: Array) -> Array:
 
 def _moved(model: Model, state: _Progress, following: Mixture, n_steps: int) -> _Progress:
     xp, running = namespace(model.data), state.running & is_sound(model, following, state.fewest)
-    moved = chosen(xp, running, (state.n_iter + n_steps, *following), (state.n_iter, *state.mixture))
-    return _Progress._make([running, state.converged, *moved, state.cap, state.fewest])
+    moved = state._replace(n_iter=state.n_iter + n_steps, mixture=following)
+    return choose(xp, running, moved, state)._replace(running=running)

@@ -59,16 +59,16 @@ def posterior(data: Array, scorer: Scorer) -> list[Array]:
     )
 
 
-def _sums(xp: Namespace, tile: Array, projection: Array, offset: Array) -> tuple[Array, ...]:
+def _sums(xp: Namespace, tile: Array, scorer: Scorer) -> tuple[Array, ...]:
     """The log-likelihood, and each component's sums of errors times rows and of inputs times inputs."""
-    n_runs, n_components, n_outputs, n_rows = projection.shape
+    n_runs, n_components, n_outputs, n_rows = scorer.projection.shape
     tile, given = tile[:, :n_rows, :], tile[:, n_rows:, :]
-    errors = _errors(xp, tile, projection)
-    shares, log_density = (given, given[:, 0, :]) if given.shape[1] else _posterior(xp, errors, offset)
+    errors = _errors(xp, tile, scorer.projection)
+    shares, log_density = (given, given[:, 0, :]) if given.shape[1] else _posterior(xp, errors, scorer.offset)
     errors *= shares[:, :, None, :]
     cross = shared_product(xp, xp.reshape(errors, (n_runs, n_components * n_outputs, -1)), tile.mT)
     gram = _weighted_grams(xp, tile[:, : n_rows - n_outputs, :], shares)
-    return xp.sum(log_density, axis=-1), xp.reshape(cross, projection.shape), gram
+    return xp.sum(log_density, axis=-1), xp.reshape(cross, scorer.projection.shape), gram
 
 
 def _weighted_grams(xp: Namespace, inputs: Array, shares: Array) -> Array:
@@ -105,7 +105,7 @@ class Model:
         _, n_components, n_outputs, n_inputs = mixture.lines.shape
         root, whitener = self.roots(xp, mixture.covariance)
         scorer = make_scorer(xp, mixture, whitener)
-        log_likelihood, cross, gram = total(data, owners, _sums, n_components * n_outputs, *scorer)
+        log_likelihood, cross, gram = total(data, owners, _sums, n_components * n_outputs, scorer)
         # The old errors are regressed, not the outputs: a tiny variance is then no difference of large sums.
         count = gram[..., :1, :1] + tiny(xp, gram) / _RIDGE
         cross, gram = cross / count, gram / count

@@ -53,7 +53,7 @@ class Coordinates(NamedTuple):
 
 
 def _coordinates(xp: Namespace, X: Array, Y: Array, noise: str) -> Coordinates:
-    x, y = (whiten(ReferenceKernels(table), table.mT, center=True) for table in (X, Y))
+    x, y = (whiten(ReferenceKernels(), table.mT, center=True)[0] for table in (X, Y))
     variance = row_power(xp, y.inverse)
     if xp.any(variance == 0):
         column = int(xp.nonzero(variance == 0)[1][0])
@@ -103,9 +103,8 @@ class Solver:
         scores = xp.reshape(model.log_likelihood(owners, state.estimate), (-1, self.n_runs)) - log_volume
         is_kept = xp.reshape(is_kept, scores.shape)
         best = _choose(xp, scores, is_kept, xp.reshape(state.converged, scores.shape), n_samples)
-        mixture = Mixture(*take(state.estimate, best))
-        mixture = _heaviest_first(xp, mixture) if self.start == "random" else mixture
-        state = State._make([*take(state[:3], best), mixture])
+        state = take(state, best)
+        mixture = _heaviest_first(xp, state.estimate) if self.start == "random" else state.estimate
         return coordinates.original(mixture) | {
             "responsibilities": posterior(model.data, model.scorer(mixture))[0].mT,
             "log_likelihood": xp.take(xp.reshape(scores, (-1,)), best),
