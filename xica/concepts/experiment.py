@@ -69,6 +69,5 @@ def _speech(lesson: Lesson, average: bool) -> Array:
 def _score(lesson: Lesson, method: str, share: float, fit: Fit, test_features: Array) -> Score:
     answers = fit.readout.answer(test_features)
     is_right = lesson.is_right(answers) & (answers.shape[1] == N_ATTRIBUTES)
-    return Score(
-        method, share, np.append(is_right.mean(axis=0), is_right.all(axis=1).mean()), answers.shape[1]
-    )
+    accuracy = np.append(is_right.mean(axis=0), is_right.all(axis=1).mean())
+    return Score(method, share, accuracy, answers.shape[1])

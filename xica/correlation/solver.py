@@ -80,6 +80,5 @@ def _ridge_axes(xp: Namespace, mean: Array, factor: Array, eps: float, ridge: fl
     shrink = xp.where(is_kept, 1 / xp.sqrt(lengths**2 + ridge), 0.0)[:, None, :]
     lengths, rank = lengths[:, None, :], xp.count_nonzero(is_kept, axis=1)
     spread = (lengths * shrink).mT
-    return _Axes(
-        mean, (gain * vectors * shrink).mT, spread, vectors * lengths**2 * shrink, rank
-    ), spread * turn
+    axes = _Axes(mean, (gain * vectors * shrink).mT, spread, vectors * lengths**2 * shrink, rank)
+    return axes, spread * turn

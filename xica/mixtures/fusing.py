@@ -38,10 +38,8 @@ def fusible(step: Step) -> Step:
 
 def _is_small(data: Array, runs: Record) -> bool:
     """Each run gets a copy of its samples. Its largest array holds its parameters."""
-    most_entries = max(math.prod(array.shape[1:]) for array in leaves(runs))
-    return most_entries <= sizes.MOST_FUSED_PARAMETERS and data[0].size * len(runs.owners) <= tile_entries(
-        data
-    )
+    size = max(math.prod(array.shape[1:]) for array in leaves(runs))
+    return size <= sizes.MOST_FUSED_PARAMETERS and len(runs.owners) * data[0].size <= tile_entries(data)
 
 
 class _TracedData:

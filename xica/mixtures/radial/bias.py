@@ -20,7 +20,9 @@ def measure_bias(
     """For the one population in `frame`. All values of beta see the same trials."""
     xp, rng, (_, n_rows, n_points) = namespace(frame.data), np.random.default_rng(seed), frame.data.shape
     truth = search.from_scratch(*frame.runs_at(betas), n_centers)
-    entries = n_rows * min(n_samples, n_points) + len(betas) * (truth.counts.shape[1] * n_rows + 2) ** 2
+    entries = (
+        n_rows * min(n_samples, n_points) + len(betas) * (truth.clusters.counts.shape[1] * n_rows + 2) ** 2
+    )
     chunks = spans(n_trials, chunk_bytes(frame.data, None) // (16 * entries))
     parts = (_gaps(search, truth, _draw(frame.data, rng, own.stop - own.start, n_samples)) for own in chunks)
     gaps, converged = map(join, zip(*parts, strict=True))
@@ -48,12 +50,12 @@ def _draw(population: Array, rng: np.random.Generator, n_trials: int, n_samples:
 
 def _gaps(search: Search, truth: Fit, trials: Array) -> tuple[Array, Array]:
     """As (trials, betas): the sample less the true log-likelihood of each fit, and whether it converged."""
-    xp, n_betas = namespace(trials), truth.inverse_sigma.shape[0]
+    xp, n_betas = namespace(trials), truth.value.shape[0]
     owners = owners_of(trials, n_betas)
     truth = picked([truth], np.arange(owners.shape[0]) % n_betas)
     on_trials, start = Search(trials, search.tol, search.max_iter), truth.clusters._replace(owners=owners)
     fit = on_trials.settled(on_trials.climbed(start))
-    gap = fit.value - em_step(search.data, fit.clusters._replace(owners=truth.owners))[0]
+    gap = fit.value - em_step(search.data, fit.clusters._replace(owners=truth.clusters.owners))[0]
     # The true centres' own gap has mean zero, and is most of the noise.
     gap -= em_step(trials, start)[0] - truth.value
     return xp.reshape(gap, (-1, n_betas)), xp.reshape(fit.converged, (-1, n_betas))

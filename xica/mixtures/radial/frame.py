@@ -38,22 +38,22 @@ class Frame(NamedTuple):
 
     def fields(self, fit: Fit, beta: Array, n_centers: int) -> Fields:
         """Those of a result, with an entry for each run."""
-        xp = namespace(self.data)
-        mean, scale, variance = take([self.mean, self.scale, self.variance], fit.owners)
-        log_height = mean.shape[-1] * xp.log(fit.inverse_sigma / (scale * math.sqrt(2 * math.pi)))
-        centers = xp.arange(n_centers, dtype=xp.float64, device=beta.device)[:, None]
-        cluster = xp.count_nonzero(xp.cumulative_sum(fit.counts, axis=1)[:, None, :] <= centers, axis=-1)
-        places = mean + fit.centers * (scale / fit.inverse_sigma)[:, None, None]
+        xp, (owners, inverse_sigma, centers, counts) = namespace(self.data), fit.clusters
+        mean, scale, variance, critical_beta, n_samples = take(self[1:], owners)
+        log_height = mean.shape[-1] * xp.log(inverse_sigma / (scale * math.sqrt(2 * math.pi)))
+        numbers = xp.arange(n_centers, dtype=xp.float64, device=beta.device)[:, None]
+        cluster = xp.count_nonzero(xp.cumulative_sum(counts, axis=1)[:, None, :] <= numbers, axis=-1)
+        places = mean + centers * (scale / inverse_sigma)[:, None, None]
         return {
             "centers": xp.take_along_axis(places, cluster[..., None], axis=1),
             "cluster": cluster,
-            "mass": xp.take_along_axis(em_step(self.data, fit.clusters)[1] / fit.counts, cluster, axis=1),
-            "n_clusters": xp.count_nonzero(fit.counts, axis=1),
+            "mass": xp.take_along_axis(em_step(self.data, fit.clusters)[1] / counts, cluster, axis=1),
+            "n_clusters": xp.count_nonzero(counts, axis=1),
             "beta": beta,
-            "critical_beta": xp.take(self.critical_beta, fit.owners),
+            "critical_beta": critical_beta,
             "mean_log_likelihood": fit.value + log_height - beta * variance,
             "effective_parameters": effective_parameters(self.data, fit.clusters),
-            "n_samples": xp.take(self.n_samples, fit.owners),
+            "n_samples": n_samples,
             "n_iter": xp.astype(fit.n_iter, xp.int64),
             "converged": fit.converged,
             "status": State(~fit.converged, fit.converged, fit.n_iter, None).status(is_deficient=False),

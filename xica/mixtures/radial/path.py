@@ -25,7 +25,7 @@ class Trail:
 
     def _lent(self, steps: Array, inverse_sigma: Array) -> Moves:
         """A move for each run: to the fit at that step, rescaled to the run's own beta."""
-        lender = picked([self.fit], np.clip(steps, 0, len(self.betas) - 1))
+        lender = picked([self.fit], np.clip(steps, 0, len(self.betas) - 1)).clusters
         centers = lender.centers * (inverse_sigma / lender.inverse_sigma)[:, None, None]
         return inverse_sigma[:, None] > 0, centers[:, None, ...], lender.counts[:, None, :]
 
@@ -46,7 +46,7 @@ class Trail:
         steps = np.arange(len(self.betas))
         while len(steps):
             fit = picked([self.fit], steps)
-            neighbours = [self._lent(steps + i, fit.inverse_sigma) for i in (-1, 1)]
+            neighbours = [self._lent(steps + i, fit.clusters.inverse_sigma) for i in (-1, 1)]
             fit, has_gained = self.search.challenged(fit, neighbours)
             gainers = np.flatnonzero(to_numpy(has_gained))
             if len(steps := steps[gainers]):
@@ -81,7 +81,7 @@ def anneal(n_centers: int, betas: Array | None, split_tol: float, search: Search
     trail.locate_splits(split_tol)
     fit = picked([trail.fit], np.searchsorted(trail.betas, betas))
     fields = frame.fields(fit, move_like(betas, frame.data), n_centers)
-    linkage = tree.linkage(trail.ancestors(), to_numpy(trail.fit.counts[-1, :]), trail.betas)
+    linkage = tree.linkage(trail.ancestors(), to_numpy(trail.fit.clusters.counts[-1, :]), trail.betas)
     linkage, splits = move_like(linkage, frame.data), move_like(0.5 / linkage[::-1, 2], frame.data)
     return fields | {"linkage": linkage, "splits": splits}
 
@@ -94,8 +94,8 @@ def _default_betas(search: Search, frame: Frame, n_centers: int) -> Array:
     trail = Trail(search, frame, n_centers, np.array([4 * critical]))
     most_clusters = float(frame.n_samples[0]) / SAMPLES_PER_CLUSTER
     while 4 * trail.betas[-1] * float(frame.variance[0]) < SHARPEST:
-        last = picked([trail.fit], np.array([len(trail.betas) - 1]))
-        explained = xp.sum(em_step(frame.data, last.clusters)[1][..., None] * last.centers**2)
+        last = picked([trail.fit], np.array([len(trail.betas) - 1])).clusters
+        explained = xp.sum(em_step(frame.data, last)[1][..., None] * last.centers**2)
         # The variance within the clusters, where that of a component is 1.
         spread = float(last.inverse_sigma[0] ** 2 - explained) / last.centers.shape[-1]
         if spread > 2 or 1 <= most_clusters < int(xp.count_nonzero(last.counts)):

@@ -1,6 +1,5 @@
 """Towards the global maximum: climb from every proposed move, keep the best, and repeat."""
 
-import dataclasses
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from ..._core.backends import move_like, namespace, to_numpy
 from ..._core.interfaces import Array
 from ..._core.records import mapped
 from ..._core.runs import best_runs, owners_of
-from ..._core.stacks import indices, join, pad, stack_up, take
+from ..._core.stacks import indices, join, pad, take
 from .climb import climb, rounding
 from .growth import grown
 from .model import Clusters, Moves, tidied
@@ -22,31 +21,20 @@ _SKETCH_SAMPLES = 2048
 
 
 class Fit(NamedTuple):
-    owners: Array
-    inverse_sigma: Array
-    centers: Array
-    counts: Array
+    clusters: Clusters
     value: Array
     converged: Array
     n_iter: Array
 
-    @property
-    def clusters(self) -> Clusters:
-        return Clusters(*self[:4])
-
-    def tidied(self) -> "Fit":
-        return Fit(*tidied(self.clusters), *self[4:])
-
 
 def picked(fits: Sequence[Fit], runs: Array) -> Fit:
     """These among the runs of all the fits, counted through. `runs` may be on the host."""
-    n_slots, runs = max(fit.counts.shape[1] for fit in fits), move_like(runs, fits[0].value)
-    fits = [f._replace(centers=pad(f.centers, n_slots, 1), counts=pad(f.counts, n_slots, 1)) for f in fits]
-    return take(mapped(stack_up, *fits), runs)
+    n_slots = max(fit.clusters.counts.shape[1] for fit in fits)
+    joined = mapped(lambda *arrays: join([pad(a, n_slots, 1) if a.ndim > 1 else a for a in arrays]), *fits)
+    return take(joined, move_like(runs, joined.value))
 
 
-@dataclasses.dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     data: Array
     tol: float
     max_iter: int
@@ -55,7 +43,7 @@ class Search:
         """A run that gives up on its `target` counts as converged: it has found its answer."""
         target = start.inverse_sigma - math.inf if target is None else target
         top = climb(self.data, start, target, self.tol, self.max_iter)
-        return Fit(*top.clusters, top.value, ~top.running, top.n_iter)
+        return Fit(top.clusters, top.value, ~top.running, top.n_iter)
 
     def from_scratch(self, owners: Array, inverse_sigma: Array, n_centers: int) -> Fit:
         if self.data.shape[-1] > 2 * _SKETCH_SAMPLES:
@@ -71,14 +59,15 @@ class Search:
         # Where each run's latest fit stands among those of all rounds.
         latest, going = np.zeros(fit.value.shape[0], np.int64), np.arange(fit.value.shape[0])
         for _ in range(_MOST_ROUNDS):
-            fit = fit.tidied()
+            fit = fit._replace(clusters=tidied(fit.clusters))
             fit, has_gained = self.challenged(fit, proposals(self.data, fit.clusters))
             latest[going] = sum(own.value.shape[0] for own in rounds) + np.arange(len(going))
             rounds.append(fit._replace(converged=fit.converged & ~has_gained))
             if not len(gainers := np.flatnonzero(to_numpy(has_gained))):
                 break
             going, fit = going[gainers], picked([fit], gainers)
-        return picked(rounds, latest).tidied()
+        fit = picked(rounds, latest)
+        return fit._replace(clusters=tidied(fit.clusters))
 
     def challenged(self, fit: Fit, moves: Iterable[Moves]) -> tuple[Fit, Array]:
         """Each run, or the best that a climb from one of the moves reaches; and whether that gained."""
@@ -89,7 +78,7 @@ class Search:
         joined = (join([pad(own, n_slots, 2) for own in arrays], axis=1) for arrays in (centers, counts))
         starts = take([xp.reshape(array, (-1, *array.shape[2:])) for array in joined], tried)
         parent, target = tried // applies.shape[1], fit.value + 10 * rounding(xp, fit.value) + self.tol**2
-        start = tidied(Clusters(*take(fit[:2], parent), *starts))
+        start = tidied(Clusters(*take(fit.clusters[:2], parent), *starts))
         rivals = self.climbed(start, xp.take(target, parent))
         # Where each move that applies stands among the rivals.
         place = xp.maximum(xp.cumulative_sum(xp.astype(xp.reshape(applies, (-1,)), xp.int64)) - 1, 0)

@@ -76,10 +76,8 @@ def _length(xp: Namespace, at: Mixture, whitener: Array, *change: Array) -> Arra
 def is_sound(model: Model, mixture: Mixture, fewest: Array) -> Array:
     """False where a component has too few samples, or fits a handful far better than noise allows."""
     xp, weights, fewest = namespace(model.data), mixture.weights[..., None, None], fewest[:, None, None, None]
-    count, variance = (
-        weights * model.data.shape[-1],
-        diagonal(xp, model.roots(xp, mixture.covariance)[0]) ** 2,
-    )
+    count = weights * model.data.shape[-1]
+    variance = diagonal(xp, model.roots(xp, mixture.covariance)[0]) ** 2
     is_narrow = variance < _NARROW * xp.max(variance, axis=1, keepdims=True)
     is_exact = ~xp.all(variance >= 2 * model.floor, axis=-2, keepdims=True)
     is_spurious = is_narrow & ((count < _FEW * fewest) | (is_exact & (weights < _EXACT_SHARE)))

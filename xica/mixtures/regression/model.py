@@ -3,14 +3,13 @@
 Data is (problems, rows, samples), and its rows are a row of ones, the inputs and the outputs.
 """
 
-import dataclasses
 import math
 from typing import NamedTuple
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import cholesky, diagonal, identity, tiny
-from ..._core.runs import along_samples, shared_product, softmax, total
+from ..._core.runs import Arrays, along_samples, shared_product, softmax, total
 
 _RIDGE = 1e-12
 
@@ -38,33 +37,30 @@ def make_scorer(xp: Namespace, mixture: Mixture, whitener: Array) -> Scorer:
     return Scorer(projection, xp.log(mixture.weights)[..., None] + log_height)
 
 
-def _errors(xp: Namespace, tile: Array, projection: Array) -> Array:
-    n_runs, n_components, n_outputs, n_rows = projection.shape
-    flat = shared_product(xp, xp.reshape(projection, (n_runs, -1, n_rows)), tile)
+def _errors(xp: Namespace, tile: Array, scorer: Scorer) -> Array:
+    n_runs, n_components, n_outputs, n_rows = scorer.projection.shape
+    flat = shared_product(xp, xp.reshape(scorer.projection, (n_runs, -1, n_rows)), tile)
     return xp.reshape(flat, (n_runs, n_components, n_outputs, -1))
 
 
-def _posterior(xp: Namespace, errors: Array, offset: Array) -> tuple[Array, Array]:
+def _posterior(xp: Namespace, errors: Array, scorer: Scorer) -> Arrays:
     squares = errors * errors
-    return softmax(xp, offset - (squares[:, :, 0, :] if errors.shape[2] == 1 else xp.sum(squares, axis=2)))
+    distances = squares[:, :, 0, :] if errors.shape[2] == 1 else xp.sum(squares, axis=2)
+    return softmax(xp, scorer.offset - distances)
 
 
 def posterior(data: Array, scorer: Scorer) -> list[Array]:
     """With one run a problem: the responsibilities (problems, K, samples), and the log-densities."""
-    xp = namespace(data)
-    return along_samples(
-        lambda tile: _posterior(xp, _errors(xp, tile, scorer.projection), scorer.offset),
-        data,
-        math.prod(scorer.projection.shape[:3]),
-    )
+    xp, width = namespace(data), math.prod(scorer.projection.shape[:3])
+    return along_samples(lambda tile: _posterior(xp, _errors(xp, tile, scorer), scorer), data, width)
 
 
-def _sums(xp: Namespace, tile: Array, scorer: Scorer) -> tuple[Array, ...]:
+def _sums(xp: Namespace, tile: Array, scorer: Scorer) -> Arrays:
     """The log-likelihood, and each component's sums of errors times rows and of inputs times inputs."""
     n_runs, n_components, n_outputs, n_rows = scorer.projection.shape
     tile, given = tile[:, :n_rows, :], tile[:, n_rows:, :]
-    errors = _errors(xp, tile, scorer.projection)
-    shares, log_density = (given, given[:, 0, :]) if given.shape[1] else _posterior(xp, errors, scorer.offset)
+    errors = _errors(xp, tile, scorer)
+    shares, log_density = (given, given[:, 0, :]) if given.shape[1] else _posterior(xp, errors, scorer)
     errors *= shares[:, :, None, :]
     cross = shared_product(xp, xp.reshape(errors, (n_runs, n_components * n_outputs, -1)), tile.mT)
     gram = _weighted_grams(xp, tile[:, : n_rows - n_outputs, :], shares)
@@ -89,8 +85,7 @@ class Step(NamedTuple):
     whitener: Array
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Model:
+class Model(NamedTuple):
     """Standardised data, and what is assumed about its noise."""
 
     data: Array
@@ -118,10 +113,10 @@ class Model:
         return Step(Mixture(weights, lines, self.constrained(xp, scatter)), log_likelihood, whitener)
 
     def log_likelihood(self, owners: Array, mixture: Mixture) -> Array:
-        def sums(xp: Namespace, tile: Array, projection: Array, offset: Array) -> tuple[Array]:
-            return (xp.sum(_posterior(xp, _errors(xp, tile, projection), offset)[1], axis=-1),)
+        def sums(xp: Namespace, tile: Array, scorer: Scorer) -> Arrays:
+            return (xp.sum(_posterior(xp, _errors(xp, tile, scorer), scorer)[1], axis=-1),)
 
-        return total(self.data, owners, sums, math.prod(mixture.lines.shape[1:3]), *self.scorer(mixture))[0]
+        return total(self.data, owners, sums, math.prod(mixture.lines.shape[1:3]), self.scorer(mixture))[0]
 
     def constrained(self, xp: Namespace, scatter: Array) -> Array:
         """The likeliest covariance of the assumed form."""

@@ -9,6 +9,7 @@ from ..._core.backends import namespace
 from ..._core.interfaces import Array, Fields, Namespace
 from ..._core.linalg import identity, row_power, to_double
 from ..._core.loop import State, begin
+from ..._core.records import mapped
 from ..._core.runs import best_runs, owners_of
 from ..._core.samples import own_threads, tiles
 from ..._core.stacks import take
@@ -39,12 +40,12 @@ class Coordinates(NamedTuple):
         return data
 
     def standard(self, xp: Namespace, weights: Array, intercept: Array, coef: Array, noise: Array) -> Mixture:
-        x, y = (Whitening(*(field[:, None, ...] for field in own)) for own in self)
+        x, y = mapped(lambda field: field[:, None, ...], self)
         lines = xp.concat([intercept[..., None] + coef @ x.mean - y.mean, coef @ x.inverse], axis=-1)
         return Mixture(weights, y.matrix @ lines, y.matrix @ noise @ y.matrix.mT)
 
     def original(self, mixture: Mixture) -> Fields:
-        x, y = (Whitening(*(field[:, None, ...] for field in own)) for own in self)
+        x, y = mapped(lambda field: field[:, None, ...], self)
         lines = y.inverse @ mixture.lines
         coef = lines[..., 1:] @ x.matrix
         intercept = (y.mean + lines[..., :1] - coef @ x.mean)[..., 0]
@@ -130,14 +131,12 @@ class Solver:
                 "If X is transposed, pass X.mT."
             )
 
-    def _start(
-        self, model: Model, coordinates: Coordinates, X: Array, Y: Array, given: list[Array]
-    ) -> Mixture:
+    def _start(self, model: Model, frame: Coordinates, X: Array, Y: Array, given: list[Array]) -> Mixture:
         xp, n_outputs = namespace(X), Y.shape[-1]
         if self.start == "random":
             return starts.from_subsets(model, n_outputs, self.n_components, self.n_runs, self.seed)
         if self.start == "parameters":
-            mixture = coordinates.standard(xp, *given)
+            mixture = frame.standard(xp, *given)
             return mixture._replace(covariance=model.constrained(xp, mixture.covariance))
         shares = given[0].mT if given else starts.projection_shares(X, Y, self.n_components)
         return starts.from_shares(model, shares, n_outputs)

@@ -16,12 +16,15 @@ _SLOPE_PRIOR = 0.05  # In samples.
 _SAME_POINT = 1e-13  # Of the squared lengths: below it, a squared distance is rounding.
 
 
+def _with_unit_noise(xp: Namespace, lines: Array) -> Mixture:
+    """A mixture to take an M step from, in which only the lines matter."""
+    return Mixture(xp.ones_like(lines[..., 0, 0]), lines, xp.zeros_like(lines[..., :1]) + identity(xp, lines))
+
+
 def from_shares(model: Model, shares: Array, n_outputs: int) -> Mixture:
     """The M step from responsibilities of shape (problems, K, samples)."""
-    xp, (n_problems, n_components, _) = namespace(shares), shares.shape
-    shape = (n_problems, n_components, n_outputs, model.data.shape[1] - n_outputs)
-    lines = xp.zeros(shape, dtype=shares.dtype, device=shares.device)
-    mixture = Mixture(1 + lines[..., 0, 0], lines, lines[..., :1] + identity(xp, lines))
+    xp, shape = namespace(shares), (*shares.shape[:2], n_outputs, model.data.shape[1] - n_outputs)
+    mixture = _with_unit_noise(xp, xp.zeros(shape, dtype=shares.dtype, device=shares.device))
     for _ in range(2):  # The second step starts from small errors, and so resolves a small variance.
         mixture = model.step(owners_of(shares, 1), mixture, shares).following
     return mixture
@@ -31,11 +34,7 @@ def least_squares(model: Model, n_outputs: int) -> Mixture:
     """One component. The inputs are white, so their covariances with the outputs are all but the answer."""
     xp, n_inputs = namespace(model.data), model.data.shape[1] - n_outputs
     lines = average(model.data, lambda tile: correlation(xp, tile[:, n_inputs:, :], tile[:, :n_inputs, :]))
-    lines = lines[:, None, ...]
-    mixture = Mixture(
-        xp.ones_like(lines[..., 0, 0]), lines, xp.zeros_like(lines[..., :1]) + identity(xp, lines)
-    )
-    return model.step(owners_of(lines, 1), mixture).following
+    return model.step(owners_of(lines, 1), _with_unit_noise(xp, lines[:, None, ...])).following
 
 
 def from_subsets(model: Model, n_outputs: int, n_components: int, n_runs: int, seed: int) -> Mixture:
