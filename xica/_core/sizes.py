@@ -58,3 +58,11 @@ LEAST_OVERLAPPED_BYTES = 2**25
 """A smaller copy takes less time than the launches of one more chunk."""
 OUTLIER_SEARCH_ENTRIES = 2**20
 """Sources that may hold an outlier are copied in pieces of this size."""
+
+# Mixtures, whose runs share their samples
+HOST_RUN_TILE_ENTRIES = 2**16
+"""The few temporaries of an E step then stay in a core's cache."""
+FEWEST_RUN_TILE_SAMPLES = 512
+"""Rather than shorten a tile further, take fewer runs: a product over few samples is slow."""
+MOST_FUSED_PARAMETERS = 16
+"""Of one run on a GPU. Each shape is compiled anew, and its code grows with the square or cube of this."""

@@ -33,7 +33,7 @@ def canonical_pairs(X: Array, Y: Array, n_pairs: int, ridge: float) -> Fields:
     loadings = x.loadings @ left
     is_positive = xp.max(loadings, axis=1) >= -(1 - 1e-9) * xp.min(loadings, axis=1)
     sign = (2 * xp.astype(is_positive, xp.float64) - 1)[:, None, :]
-    fields = {"correlations": xp.where(exists, xp.clip(values[:, :n_pairs], max=1.0), 0.0)}
+    fields = {"correlations": xp.where(exists, xp.minimum(values[:, :n_pairs], 1.0), 0.0)}
     for name, axes, directions in (("x", x, left), ("y", y, right)):
         deviation = xp.sqrt(row_power(xp, (axes.spread * directions).mT)).mT
         weights = xp.where(exists[:, None, :], axes.matrix.mT @ (directions * sign / deviation), 0.0)
@@ -80,6 +80,5 @@ def _ridge_axes(xp: Namespace, mean: Array, factor: Array, eps: float, ridge: fl
     shrink = xp.where(is_kept, 1 / xp.sqrt(lengths**2 + ridge), 0.0)[:, None, :]
     lengths, rank = lengths[:, None, :], xp.count_nonzero(is_kept, axis=1)
     spread = (lengths * shrink).mT
-    return _Axes(
-        mean, (gain * vectors * shrink).mT, spread, vectors * lengths**2 * shrink, rank
-    ), spread * turn
+    axes = _Axes(mean, (gain * vectors * shrink).mT, spread, vectors * lengths**2 * shrink, rank)
+    return axes, spread * turn

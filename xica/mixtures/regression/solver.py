@@ -9,6 +9,7 @@ from ..._core.backends import namespace
 from ..._core.interfaces import Array, Fields, Namespace
 from ..._core.linalg import identity, row_power, to_double
 from ..._core.loop import State, begin
+from ..._core.records import mapped
 from ..._core.runs import best_runs, owners_of
 from ..._core.samples import own_threads, tiles
 from ..._core.stacks import take
@@ -39,12 +40,12 @@ class Coordinates(NamedTuple):
         return data
 
     def standard(self, xp: Namespace, weights: Array, intercept: Array, coef: Array, noise: Array) -> Mixture:
-        x, y = (Whitening(*(field[:, None, ...] for field in own)) for own in self)
+        x, y = mapped(lambda field: field[:, None, ...], self)
         lines = xp.concat([intercept[..., None] + coef @ x.mean - y.mean, coef @ x.inverse], axis=-1)
         return Mixture(weights, y.matrix @ lines, y.matrix @ noise @ y.matrix.mT)
 
     def original(self, mixture: Mixture) -> Fields:
-        x, y = (Whitening(*(field[:, None, ...] for field in own)) for own in self)
+        x, y = mapped(lambda field: field[:, None, ...], self)
         lines = y.inverse @ mixture.lines
         coef = lines[..., 1:] @ x.matrix
         intercept = (y.mean + lines[..., :1] - coef @ x.mean)[..., 0]
@@ -92,19 +93,19 @@ class Solver:
         # One component that passes through all samples still has its least-squares lines.
         self._check_enough(n_samples, int(xp.max(fewest)) if self.n_components > 1 else X.shape[-1] + 1)
         floor = max(_FINEST_NOISE, float(xp.finfo(Y.dtype).eps)) ** 2
-        model = Model(coordinates.data(xp, X, Y), self.noise, floor, fewest)
+        model = Model(coordinates.data(xp, X, Y), self.noise, floor)
         start = self._start(model, coordinates, X, Y, [to_double(xp, array) for array in given])
         owners = owners_of(X, self.n_runs)
-        state = self._maximised(model, owners, start)
-        is_kept = (state.running | state.converged) & is_sound(model, owners, state.estimate)
+        fewest = xp.take(fewest, owners)
+        state = self._maximised(model, owners, start, fewest)
+        is_kept = (state.running | state.converged) & is_sound(model, state.estimate, fewest)
         state = state._replace(running=state.running & is_kept)
         log_volume = n_samples * xp.linalg.slogdet(coordinates.y.inverse)[1][:, None]
         scores = xp.reshape(model.log_likelihood(owners, state.estimate), (-1, self.n_runs)) - log_volume
         is_kept = xp.reshape(is_kept, scores.shape)
         best = _choose(xp, scores, is_kept, xp.reshape(state.converged, scores.shape), n_samples)
-        mixture = Mixture(*take(state.estimate, best))
-        mixture = _heaviest_first(xp, mixture) if self.start == "random" else mixture
-        state = State._make([*take(state[:3], best), mixture])
+        state = take(state, best)
+        mixture = _heaviest_first(xp, state.estimate) if self.start == "random" else state.estimate
         return coordinates.original(mixture) | {
             "responsibilities": posterior(model.data, model.scorer(mixture))[0].mT,
             "log_likelihood": xp.take(xp.reshape(scores, (-1,)), best),
@@ -116,9 +117,9 @@ class Solver:
             "rank": coordinates.x.rank,
         }
 
-    def _maximised(self, model: Model, owners: Array, start: Mixture) -> State:
+    def _maximised(self, model: Model, owners: Array, start: Mixture, fewest: Array) -> State:
         if self.n_components > 1 or self.start != "random" or not (self.tol and self.max_iter):
-            return maximise(model, owners, start, self.tol, self.max_iter)
+            return maximise(model, owners, start, fewest, self.tol, self.max_iter)
         running, converged, n_iter, _ = begin(start.weights)  # Least squares took the one step that it needs.
         return State(~running, ~converged, n_iter + 1, start)
 
@@ -130,14 +131,12 @@ class Solver:
                 "If X is transposed, pass X.mT."
             )
 
-    def _start(
-        self, model: Model, coordinates: Coordinates, X: Array, Y: Array, given: list[Array]
-    ) -> Mixture:
+    def _start(self, model: Model, frame: Coordinates, X: Array, Y: Array, given: list[Array]) -> Mixture:
         xp, n_outputs = namespace(X), Y.shape[-1]
         if self.start == "random":
             return starts.from_subsets(model, n_outputs, self.n_components, self.n_runs, self.seed)
         if self.start == "parameters":
-            mixture = coordinates.standard(xp, *given)
+            mixture = frame.standard(xp, *given)
             return mixture._replace(covariance=model.constrained(xp, mixture.covariance))
         shares = given[0].mT if given else starts.projection_shares(X, Y, self.n_components)
         return starts.from_shares(model, shares, n_outputs)
