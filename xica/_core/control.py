@@ -1,12 +1,13 @@
 """Loops and choices inside a formula, which may not branch on a value."""
 
 import functools
+import itertools
 from collections.abc import Callable
 
 import numpy as np
 
 from .interfaces import Array, Formula, Namespace, Record
-from .records import mapped
+from .records import own_leaves, refilled
 
 
 def overridable(function: Formula) -> Formula:
@@ -47,15 +48,20 @@ def entrywise(function: Formula) -> Formula:
 
 def choose(xp: Namespace, condition: Array, then: Record, otherwise: Record) -> Record:
     """For each problem, one record or the other. `condition` is (..., 1, 1)."""
+    ones, others = list(own_leaves(then)), own_leaves(otherwise)
+    for shape in dict.fromkeys(array.shape for array in ones):  # Each takes one launch.
+        places = [i for i, array in enumerate(ones) if array.shape == shape]
+        mask = condition[(..., *[None] * (len(shape) - condition.ndim))]
+        for i, array in zip(
+            places, _where(xp, mask, *(a[i] for i in places for a in (ones, others))), strict=True
+        ):
+            ones[i] = array
+    return refilled(then, ones)
 
-    def of_array(one: Array, other: Array) -> Array:
-        return (
-            one
-            if one is other
-            else xp.where(condition[(..., *[None] * (one.ndim - condition.ndim))], one, other)
-        )
 
-    return mapped(of_array, then, otherwise)
+@entrywise
+def _where(xp: Namespace, condition: Array, *pairs: Array) -> tuple[Array, ...]:
+    return tuple(xp.where(condition, one, other) for one, other in itertools.batched(pairs, 2))
 
 
 def may_hold(condition: Array) -> bool:

@@ -52,24 +52,28 @@ class _Moments:
 
 
 def summarise(kernels: Evaluator, Z: Array, estimate: Estimate, model: SourceModel) -> Summary:
-    root = Z.shape[-1] ** 0.5  # As a value, so that one kernel serves all lengths.
-    return Summary(*kernels.run(_summary, Z, estimate.W, estimate.parameters, root, model=model))
+    return Summary(*kernels.run(_summary, Z, estimate.W, estimate.parameters, Z.shape[-1], model=model))
 
 
 def _summary(
-    xp: Namespace, Z: Array, W: Array, parameters: Record, root: float, *, model: SourceModel
+    xp: Namespace, Z: Array, W: Array, parameters: Record, n_samples: int, *, model: SourceModel
 ) -> Summary:
     variance = row_power(xp, W)
     (means,) = by_source(xp, _Moments(model), Z, W, parameters, 1 / xp.sqrt(variance))
     cost, excess, third, fourth = (means[..., i : i + 1] for i in range(4))
-    evidence = excess * root / standard_error(1, is_complex(xp, Z))
+    evidence = excess / standard_error(n_samples, is_complex(xp, Z))
     looks_gaussian = xp.abs(evidence) < CLEAR_EVIDENCE
     if is_complex(xp, Z):
         # Any signal of one phase looks super-Gaussian beside a circular one, so it must beat a real Gaussian.
         has_one_phase = row_power(xp, means[..., 5:]) > _LEAST_REALNESS * variance**2
-        looks_gaussian |= has_one_phase & (means[..., 4:5] * root < CLEAR_EVIDENCE * standard_error(1, False))
+        looks_gaussian |= has_one_phase & (
+            means[..., 4:5] < CLEAR_EVIDENCE * standard_error(n_samples, False)
+        )
     is_alone = xp.sum(xp.astype(looks_gaussian, cost.dtype), axis=-2, keepdims=True) < 2
-    flags = ~looks_gaussian | is_alone, third * root**0.5 < _SPREAD_OF_ONE_PEAK * xp.sqrt(fourth**1.5)
+    flags = (
+        ~looks_gaussian | is_alone,
+        third * (n_samples**0.5) ** 0.5 < _SPREAD_OF_ONE_PEAK * xp.sqrt(fourth**1.5),
+    )
     return Summary(cost, evidence, *(xp.astype(flag, cost.dtype) for flag in flags))
 
 

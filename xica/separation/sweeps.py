@@ -1,5 +1,6 @@
 """Sweeps of an update rule under a source model: on problems alone, or on the bins of recordings together."""
 
+import functools
 from typing import NamedTuple
 
 from .._core.backends import namespace
@@ -7,7 +8,7 @@ from .._core.control import choose, may_hold
 from .._core.interfaces import Array, Evaluator, Formula, Namespace, PerSample, Record
 from .._core.linalg import identity, total_power
 from .._core.loop import Watch, iterate
-from .._core.records import refilled, unwrapped
+from .._core.records import mapped, refilled, unwrapped
 from .._core.stacks import flat, grouped
 from .._kernels import ReferenceKernels
 from .estimate import Estimate, is_flat
@@ -106,14 +107,13 @@ def sweep_recordings(
             kernels, sweep_bins, bins, *own, like=(*own, 0), rule=rule, model=model
         )
         converged = now.converged | (now.running & (xp.mean(gradient, axis=1) < tol**2))
+        if may_hold(converged):
+            following = mapped(
+                functools.partial(xp.where, converged[..., None]), (now.W, now.parameters), tuple(following)
+            )
         following = Estimate(
             ~converged, converged, xp.where(converged, now.n_iter, now.n_iter + 1), *following
         )
-        if may_hold(converged):
-            W, parameters = choose(
-                xp, converged, (now.W, now.parameters), (following.W, following.parameters)
-            )
-            following = following._replace(W=W, parameters=parameters)
         return state._replace(estimate=following)
 
     return iterate(ReferenceKernels(), step, bins, _Recordings(estimate, frames), steps=max_iter).estimate

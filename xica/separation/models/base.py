@@ -75,7 +75,7 @@ class SourceModel:
         )
 
     def refit(
-        self, xp: Namespace, Z: Array, W: Array, parameters: Record, found: Derivatives
+        self, xp: Namespace, W: Array, parameters: Record, found: Derivatives, n_samples: int
     ) -> tuple[Record, Derivatives]:
         """After each quasi-Newton step: better parameters, and the derivatives under those."""
         return parameters, found

@@ -1,7 +1,6 @@
 """A fixed density: the cost G(r) of an amplitude r, and the weight ``G'(r) / r`` that bounds it by a quadratic."""
 
 import dataclasses
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -97,7 +96,7 @@ def slope(xp: Namespace, sources: Array, weight: Array, curvature: Array) -> Arr
 
 def standard_error(n_samples: int, is_circular: bool) -> float:
     """Of log cosh's excess ``E[slope] - E[phi r^2]``, which is positive for a super-Gaussian source of unit power."""
-    return _GAUSSIAN_SPREAD[is_circular] / math.sqrt(n_samples)
+    return _GAUSSIAN_SPREAD[is_circular] / n_samples**0.5
 
 
 def amplitude(xp: Namespace, sources: Array) -> Array:

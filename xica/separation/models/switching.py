@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.control import entrywise, may_hold
 from ..._core.interfaces import Array, Namespace
-from ..._core.linalg import adjoint, diagonal, identity, is_complex, power, row_power
+from ..._core.linalg import adjoint, diagonal, identity, is_complex, power
 from .base import Derivatives
 from .contrast import CLEAR_EVIDENCE, Fixed, standard_error
 
@@ -47,15 +47,17 @@ class Switching(Fixed):
         self, xp: Namespace, Z: Array, W: Array, parameters: Choice, with_curvature: bool
     ) -> Derivatives:
         found = super().derivatives(xp, Z, W, (), with_curvature)
-        return _switched(xp, parameters.is_subgaussian, W, found)
+        if not may_hold(parameters.is_subgaussian):
+            return found
+        return _switched(xp, parameters.is_subgaussian, W @ adjoint(xp, W), found)
 
     def refit(
-        self, xp: Namespace, Z: Array, W: Array, parameters: Choice, found: Derivatives
+        self, xp: Namespace, W: Array, parameters: Choice, found: Derivatives, n_samples: int
     ) -> tuple[Choice, Derivatives]:
-        error = standard_error(Z.shape[-1], is_complex(xp, Z))
-        moments = found.mean_slope, diagonal(xp, found.gradient), row_power(xp, W)
+        covariance, error = W @ adjoint(xp, W), standard_error(n_samples, is_complex(xp, W))
+        moments = found.mean_slope, diagonal(xp, found.gradient), diagonal(xp, covariance)
         switches, *choice = _next_choice(xp, *parameters, *moments, error)
-        return Choice(*choice), _switched(xp, switches, W, found)
+        return Choice(*choice), _switched(xp, switches, covariance, found) if may_hold(switches) else found
 
 
 @entrywise
@@ -70,16 +72,13 @@ def _next_choice(
 ) -> tuple[Array, Array, Array]:
     """A model suits a source where ``E[slope] > E[phi r^2] / E[r^2]``, and then the other one does not."""
     evidence_against = ((gradient + 1) / variance - mean_slope) / error
-    switches = xp.astype(evidence_against > threshold, threshold.dtype)
+    switches = xp.where(evidence_against > threshold, 1.0, 0 * threshold)
     return switches, xp.abs(is_subgaussian - switches), threshold + _THRESHOLD_PER_SWITCH * switches
 
 
-def _switched(xp: Namespace, switches: Array, W: Array, found: Derivatives) -> Derivatives:
-    """With the other model in these sources' rows. Each is a Gaussian's cost less the other's."""
-    if not may_hold(switches):
-        return found
-    covariance = W @ adjoint(xp, W)
-    variance, eye = diagonal(xp, covariance), identity(xp, W)
+def _switched(xp: Namespace, switches: Array, covariance: Array, found: Derivatives) -> Derivatives:
+    """With the other model in the rows where `switches` is 1. Each is a Gaussian's cost less the other's."""
+    variance, eye = diagonal(xp, covariance), identity(xp, covariance)
     return Derivatives(
         *_other_columns(xp, switches, found.cost, found.mean_slope, variance),
         *_other_matrices(xp, switches, found.gradient, found.curvature, covariance, variance.mT, eye),

@@ -61,11 +61,17 @@ def quasi_newton(
 
     if xp.finfo(Z.dtype).bits == 64 and math.prod(Z.shape[1:]) >= sizes.FEWEST_ROUGH_ENTRIES:
         # The same steps, at twice the speed, until the rounding of single precision begins to show.
-        rough = run(*mapped(lambda a: with_bits(xp, a, 32), (Z, search)), 0.9 * tol, max_iter, is_rough=True)
+        rough = run(
+            *mapped(lambda a: with_bits(xp, a, 32), (Z, search)),
+            0.9 * tol,
+            max_iter,
+            Z.shape[-1],
+            is_rough=True,
+        )
         rough = _restarted(xp, mapped(lambda a: with_bits(xp, a, 64), rough), estimate.running)
         search = choose(xp, estimate.running, rough, search)
     while True:
-        search = run(Z, search, tol, max_iter, is_rough=False)
+        search = run(Z, search, tol, max_iter, Z.shape[-1], is_rough=False)
         now = search.estimate
         is_stuck = (search.control.n_rejections >= _MOST_REJECTIONS) & (now.n_iter < max_iter)
         if not xp.any(is_stuck):
@@ -86,27 +92,35 @@ def _restarted(xp: Namespace, search: Search, which: Array) -> Search:
 
 
 def _advance(
-    xp: Namespace, Z: Array, old: Search, tol: float, max_iter: int, *, model: SourceModel, is_rough: bool
+    xp: Namespace,
+    Z: Array,
+    old: Search,
+    tol: float,
+    max_iter: int,
+    n_samples: int,
+    *,
+    model: SourceModel,
+    is_rough: bool,
 ) -> Search:
     now, known = old.estimate, old.derivatives
     direction = newton_step(xp, old.memory, known.gradient, known.curvature)
     moves = row_power(xp, direction)
-    sizes = (reduce(moves, axis=-2, keepdims=True) for reduce in (xp.sum, xp.max))
-    factor, length, travel, is_stale = _capped(xp, *sizes, old.control.cap, old.control.travel)
+    norms = (reduce(moves, axis=-2, keepdims=True) for reduce in (xp.sum, xp.max))
+    factor, length, travel, is_stale = _capped(xp, *norms, now.running, old.control.cap, old.control.travel)
     step = factor * direction
     # To second order exp(E), which keeps a rotation a rotation.
     change = _second_order(xp, identity(xp, step), step, step @ step)
     W = change @ now.W
 
-    found = model.derivatives(xp, Z, W, now.parameters, may_hold(is_stale & now.running))
-    found = found._replace(curvature=xp.where(is_stale, found.curvature, known.curvature))
+    found = model.derivatives(xp, Z, W, now.parameters, may_hold(is_stale))
+    ends = found.gradient, known.gradient, found.curvature, known.curvature
+    both_gradients, gradient_change, curvature = _compared(xp, is_stale, *ends)
     rise = xp.sum(found.cost - known.cost, axis=-2, keepdims=True) - log_volume(xp, change)
-    slope = dot(xp, found.gradient + known.gradient, step)
-    rounding = 8 * float(xp.finfo(Z.dtype).eps) * W.shape[-1]
-    is_taken, *control = _judged(xp, now.running, rise, slope, rounding, length, travel, *old.control)
-    memory = extended(xp, old.memory, step, found.gradient - known.gradient, now.running)  # Taken or not.
+    evidence = rise, dot(xp, both_gradients, step), 8 * float(xp.finfo(Z.dtype).eps) * W.shape[-1]
+    is_taken, *control = _judged(xp, now.running, *evidence, length, travel, *old.control)
+    memory = extended(xp, old.memory, step, gradient_change, now.running)  # A step not taken teaches as much.
 
-    parameters, found = model.refit(xp, Z, W, now.parameters, found)
+    parameters, found = model.refit(xp, W, now.parameters, found._replace(curvature=curvature), n_samples)
     if is_rough:
         noise = 30 * float(xp.finfo(Z.dtype).eps) * xp.max(found.curvature, axis=(-2, -1), keepdims=True)
         tol = xp.maximum(noise, tol)
@@ -118,17 +132,31 @@ def _advance(
 
 
 @entrywise
-def _capped(xp: Namespace, total: Array, largest: Array, cap: Array, travel: Array) -> tuple[Array, ...]:
+def _capped(
+    xp: Namespace, total: Array, largest: Array, running: Array, cap: Array, travel: Array
+) -> tuple[Array, ...]:
     """From the squared norms of a direction and of its longest row: the factor that makes it a step."""
     share = xp.minimum(cap / xp.sqrt(total + 1e-36), 1.0)
     travel = travel + share * xp.sqrt(largest)
-    is_stale = (travel > _STALE_TRAVEL) | (cap == 0)
+    is_stale = running & ((travel > _STALE_TRAVEL) | (cap == 0))
     return -share, share * xp.sqrt(total), xp.where(is_stale, 0.0, travel), is_stale
 
 
 @entrywise
 def _second_order(xp: Namespace, eye: Array, step: Array, square: Array) -> Array:
     return eye + step + square / 2
+
+
+@entrywise
+def _compared(
+    xp: Namespace,
+    is_stale: Array,
+    gradient: Array,
+    old_gradient: Array,
+    curvature: Array,
+    old_curvature: Array,
+) -> tuple[Array, Array, Array]:
+    return gradient + old_gradient, gradient - old_gradient, xp.where(is_stale, curvature, old_curvature)
 
 
 @entrywise
