@@ -24,6 +24,16 @@ def pytest_collection_modifyitems(items):
             item.add_marker("gpu")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def kernel_cache(pytestconfig, tmp_path_factory):
+    """The tests' own, so that they never touch the user's. It lasts between runs, unless pytest's is off."""
+    cache = getattr(pytestconfig, "cache", None)
+    folder = cache.mkdir("xica") if cache else tmp_path_factory.mktemp("xica")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XICA_CACHE_DIR", str(folder))
+        yield folder
+
+
 @pytest.fixture
 def cupy():
     try:

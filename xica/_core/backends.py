@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
 
 import array_api_compat
 import numpy as np
+from array_api_compat import is_jax_array, is_torch_array
 
 from . import tensors
 from .checks import check_choice
@@ -17,6 +18,7 @@ BACKENDS = (None, "numpy", "cupy", "auto")
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
 _HOST_CHUNK_BYTES = 2**24
 _GPU_CHUNKS_IN_MEMORY = 32
+is_cupy = array_api_compat.is_cupy_array
 
 
 class BackendError(RuntimeError):
@@ -28,10 +30,6 @@ def namespace(array: Array) -> Namespace:
     return np if isinstance(array, np.ndarray | np.generic) else array_api_compat.array_namespace(array)
 
 
-def is_cupy(array: Array) -> bool:
-    return array_api_compat.is_cupy_array(array)
-
-
 def on_host(array: Array) -> bool:
     return array.__dlpack_device__()[0] == _DLPACK_CPU
 
@@ -41,8 +39,8 @@ def _probe_gpu() -> tuple[Namespace | None, str]:
     try:
         import cupy
 
-        cupy.cuda.runtime.getDeviceCount()  # The import alone succeeds without a driver.
-    except (ImportError, RuntimeError) as error:
+        cupy.arange(1)  # The import succeeds without a driver, and on a card that NVRTC does not know.
+    except Exception as error:  # CuPy's errors of compiling and of loading share no narrower class.
         return None, str(error).strip()
     return cupy, ""
 
@@ -71,7 +69,7 @@ def resolve_backend(backend: str | None) -> str | None:
 def to_numpy(array: Array) -> Array:
     if isinstance(array, np.ndarray | np.generic):
         return array
-    if array_api_compat.is_torch_array(array):
+    if is_torch_array(array):
         return tensors.host_view(array)
     return array.get() if is_cupy(array) else np.from_dlpack(array, device="cpu")
 
@@ -81,13 +79,13 @@ def move_like(array: Array, template: Array) -> Array:
     xp = namespace(template)
     if xp is np:
         return np.asarray(to_numpy(array))
-    if array_api_compat.is_torch_array(template):
+    if is_torch_array(template):
         if namespace(array) is xp:
             return array.to(template.device)
         with working_on(array):
             shared = array if is_cupy(array) and template.is_cuda else np.asarray(to_numpy(array))
             return tensors.as_tensor(shared, template.device)
-    if is_cupy(template) and array_api_compat.is_torch_array(array):
+    if is_cupy(template) and is_torch_array(array):
         array = _stage_tensor(array, "cupy")
     with working_on(template):
         return xp.asarray(array if namespace(array) is xp else to_numpy(array), device=template.device)
@@ -95,11 +93,10 @@ def move_like(array: Array, template: Array) -> Array:
 
 def stage(array: Array, backend: str | None) -> Array:
     """The array that chunks are cut from: itself if `backend` can work in its library, else on the host."""
-    if array_api_compat.is_torch_array(array):
+    if is_torch_array(array):
         return _stage_tensor(array, backend)
     if backend is None:
-        # JAX cannot fill buffers, and by default has no double precision.
-        return to_numpy(array) if array_api_compat.is_jax_array(array) else array
+        return _without_jax(array)
     return array if backend == "cupy" and is_cupy(array) else to_numpy(array)
 
 
@@ -143,5 +140,30 @@ def _gpu_memory(device: int) -> int:
 @contextlib.contextmanager
 def working_on(array: Array) -> Iterator[None]:
     """Make the array's GPU current, and let a failing problem overflow quietly: its status reports it."""
-    with array.device if is_cupy(array) else contextlib.nullcontext(), np.errstate(all="ignore"):
+    place = array.device if is_cupy(array) else contextlib.nullcontext()
+    with tensors.full_precision(array) if is_torch_array(array) else place, np.errstate(all="ignore"):
         yield
+
+
+def where_input_lives[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """For a public function or method: it works on its first array, or else on those that its object holds.
+
+    JAX arrays go through NumPy, and the array that is returned comes back as one.
+    """
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **options: Any) -> Any:
+        held = getattr(args[0], "__dict__", {}).values() if args else ()
+        arrays = filter(array_api_compat.is_array_api_obj, (*args, *options.values(), *held))
+        with working_on(first := next(arrays, None)):
+            if not (is_jax_array(first) and any(first is value for value in (*args, *options.values()))):
+                return function(*args, **options)
+            hosted = {name: _without_jax(value) for name, value in options.items()}
+            return move_like(function(*map(_without_jax, args), **hosted), first)  # type: ignore[arg-type]
+
+    return wrapper
+
+
+def _without_jax(array: Array) -> Array:
+    """JAX cannot fill buffers, and by default has no double precision."""
+    return to_numpy(array) if is_jax_array(array) else array

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import array_api_compat
 import numpy as np
 
-from .backends import namespace, to_numpy
+from .backends import namespace, to_numpy, working_on
 from .interfaces import Array
 
 MAX_CHANNELS = 1024
@@ -15,6 +15,8 @@ def as_floating(values: object, name: str) -> Array:
     """An array in single or double precision, real or complex. It is a copy only where it has to be."""
     if hasattr(values, "mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries. Remove those samples or fill them in.")
+    if array_api_compat.is_dask_array(values):
+        raise TypeError(f"{name} is a Dask array, and xica needs its values in memory. Call its compute().")
     is_foreign = array_api_compat.is_array_api_obj(values) and not array_api_compat.is_numpy_array(values)
     try:
         array: Array = values if is_foreign else np.asarray(values)
@@ -30,8 +32,11 @@ def as_floating(values: object, name: str) -> Array:
     elif xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits <= 32:
         dtype = xp.float32
     else:
-        dtype = xp.float64
-    return xp.astype(array, dtype, copy=False)
+        dtype = xp.result_type(float) if array_api_compat.is_jax_array(array) else xp.float64
+    if array.dtype == dtype:
+        return array
+    with working_on(array):
+        return xp.astype(array, dtype)
 
 
 def _frame_as_numbers(frame: Any, name: str) -> Array:
@@ -77,8 +82,9 @@ def check_separable(shape: tuple[int, ...]) -> None:
 def check_finite(signals: Array, name: str = "X", first_sample: int = 0) -> None:
     """Name the first NaN or infinity, if there is one."""
     xp = namespace(signals)
-    finite = xp.isfinite(signals)
-    if not xp.all(finite):
+    with working_on(signals):
+        if xp.all(finite := xp.isfinite(signals)):
+            return
         index = tuple(int(i) for i in np.unravel_index(np.argmin(to_numpy(finite)), signals.shape))
         *problem, channel, sample = index
         raise ValueError(

@@ -1,5 +1,7 @@
 """PyTorch tensors as views of NumPy and CuPy arrays, and back, through DLPack."""
 
+from contextlib import AbstractContextManager
+
 import numpy as np
 
 from .interfaces import Array, Namespace
@@ -26,6 +28,13 @@ def as_tensor(array: Array, device: object) -> Array:
     is_read_only = isinstance(array, np.ndarray) and not array.flags.writeable
     needs_copy = is_read_only or min(array.strides, default=0) < 0
     return torch.from_dlpack(array.copy() if needs_copy else array).to(device)
+
+
+def full_precision(tensor: Array) -> AbstractContextManager[object]:
+    """Under autocast, matrix products would be rounded to 16 bits."""
+    import torch
+
+    return torch.autocast(tensor.device.type, enabled=False)
 
 
 def plain(tensor: Array) -> Array:

@@ -4,26 +4,69 @@ import contextlib
 import contextvars
 import functools
 import importlib
+import itertools
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from .stacks import spans
 
 _SPANS_PER_THREAD = 8  # Problems stop at different times, so threads take work as they become free.
+_CGROUP = Path("/sys/fs/cgroup")
 _is_spread = contextvars.ContextVar("is_spread", default=False)
 
 
 def thread_count() -> int:
-    """One for each core, unless OMP_NUM_THREADS says otherwise, as it does in joblib's and Dask's workers."""
+    """One for each usable core, unless OMP_NUM_THREADS is set, as it is in joblib's and Dask's workers."""
     if _is_spread.get():
         return 1
-    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and not (
+        asked == "1" and _is_dask_leak()
+    ):
         return max(int(asked), 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if (asked := os.environ.get("PYTHON_CPU_COUNT", "")).isdecimal():
+        return max(int(asked), 1)
+    return (
+        min(len(os.sched_getaffinity(0)), _core_quota())
+        if hasattr(os, "sched_getaffinity")
+        else _core_quota()
+    )
+
+
+@functools.cache
+def _core_quota() -> int:
+    """The machine's cores, or a container's share. Importing joblib for this would slow a first call."""
+    count = os.cpu_count() or 1
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2, and 1.
+        with contextlib.suppress(OSError, ValueError):  # No quota is written as "max" or -1.
+            quota, period = map(int, " ".join((_CGROUP / name).read_text() for name in names).split())
+            return min(count, math.ceil(quota / period)) if quota > 0 else count
+    return count
+
+
+def _is_dask_leak() -> bool:
+    """Whether OMP_NUM_THREADS is one that Dask set for its workers, and left in the process that started them.
+
+    Dask adds it right after MALLOC_TRIM_THRESHOLD_. A variable that was there before keeps its earlier place.
+    """
+    return (
+        "distributed.nanny" in sys.modules
+        and sys.modules["multiprocessing"].parent_process() is None
+        and not _has_inherited_limit()
+        and ("MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS") in itertools.pairwise(os.environ)
+    )
+
+
+@functools.cache
+def _has_inherited_limit() -> bool:
+    import psutil
+
+    return "OMP_NUM_THREADS" in psutil.Process().environ()
 
 
 @functools.cache
@@ -66,12 +109,15 @@ def spread(
     queue = iter(list(spans(count, -(-count // n_spans))))
     context = contextvars.copy_context()  # It carries NumPy's error state.
     context.run(_is_spread.set, True)
-    pool = _pool(n_threads - 1)
-    helpers = [pool.submit(context.copy().run, work, queue) for _ in range(min(n_threads, count) - 1)]
+    helpers = []
     try:
+        # Pools take no work once the main thread has ended. This thread then does all of it.
+        with contextlib.suppress(RuntimeError):
+            for _ in range(min(n_threads, count) - 1):
+                helpers.append(_pool(n_threads - 1).submit(context.copy().run, work, queue))
         context.run(work, queue)
     finally:
-        for _ in queue:  # After an interrupt, leave the helpers nothing more to start.
+        for _span in queue:  # After an interrupt, leave the helpers nothing more to start.
             pass
         for helper in helpers:
             if not helper.cancel():
@@ -100,7 +146,8 @@ class SerialBlas(contextlib.AbstractContextManager[None]):
         """`module` is the one that loads the BLAS."""
         self._module = module
         self._lock = threading.Lock()
-        self._n_inside = 0
+        # For each holder of a limit, an entry for each call that is inside. The first restores the limit.
+        self._entered: dict[int, list[Any]] = {}
         locks_before_fork.append(self._lock)
 
     @functools.cached_property
@@ -108,19 +155,33 @@ class SerialBlas(contextlib.AbstractContextManager[None]):
         import threadpoolctl
 
         importlib.import_module(self._module)
-        return threadpoolctl.ThreadpoolController()
+        return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+    def _holder(self) -> int:
+        """OpenBLAS with its own threads has one limit for the process. Others may have one for each thread."""
+        libraries = self._controller.lib_controllers
+        is_shared = all(
+            blas.internal_api == "openblas" and blas.threading_layer != "openmp" for blas in libraries
+        )
+        return 0 if is_shared else threading.get_ident()
+
+    def _limit(self) -> Any:
+        # A limit of 1 is somebody else's, and may be lifted before we leave.
+        threaded = [blas.filepath for blas in self._controller.lib_controllers if blas.num_threads != 1]
+        selection = self._controller.select(filepath=threaded)
+        limit = selection.limit(limits=1)
+        # threadpoolctl ignores all other threads until the one that set a limit has left a `with`.
+        with selection.limit():
+            return limit
 
     def __enter__(self) -> None:
         with self._lock:
-            if self._n_inside == 0:
-                self._limit = self._controller.limit(limits=1, user_api="blas")
-            self._n_inside += 1
+            calls = self._entered.setdefault(self._holder(), [])
+            calls.append(contextlib.nullcontext() if calls else self._limit())
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._n_inside -= 1
-            if self._n_inside == 0:
-                self._limit.restore_original_limits()
+        with self._lock, self._entered[self._holder()].pop():
+            pass
 
 
 serial_blas = SerialBlas("numpy")

@@ -75,7 +75,7 @@ class StreamSeparator:
         self._backend = resolve_backend(backend)
         self._framer, self._adder = Framer(self.latency), Adder()
         self._ready: Array = None
-        self._template: Array = None
+        self._template: Array = np.empty((self.n_microphones, 0))
 
     def process(self, block: Array) -> Array:
         """As many separated samples as `block` has, `latency` late. Both are (microphones, samples).
@@ -84,10 +84,10 @@ class StreamSeparator:
         """
         given = self._checked(block)
         samples = load(stage(given, self._backend), self._backend)
-        if self._ready is None:
-            self._ready = pad(samples[:, :0], self._hop, -1)
-        xp, length = namespace(self._ready), samples.shape[-1]
-        with working_on(self._ready):
+        with working_on(samples if self._ready is None else self._ready):
+            if self._ready is None:
+                self._ready = pad(samples[:, :0], self._hop, -1)
+            xp, length = namespace(self._ready), samples.shape[-1]
             samples = xp.astype(move_like(samples, self._ready), self._ready.dtype, copy=False)
             ready = join([self._ready, *self._separated(samples)], -1)
             self._ready, self._template = xp.asarray(ready[:, length:], copy=True), given[:, :0]
@@ -95,8 +95,8 @@ class StreamSeparator:
 
     def flush(self) -> Array:
         """The last `latency` samples, at the end of a stream. It is the same as that much silence."""
-        empty = np.empty((self.n_microphones, 0)) if self._template is None else self._template
-        return self.process(pad(empty, self.latency, -1))
+        with working_on(self._template):
+            return self.process(pad(self._template, self.latency, -1))
 
     def _separated(self, samples: Array) -> Iterator[Array]:
         for span in spans(samples.shape[-1], _MOST_FRAMES_AT_ONCE * self._hop):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from .._core.backends import namespace, working_on
+from .._core.backends import namespace, where_input_lives
 from .._core.checks import check_choice, check_count
 from .._core.inputs import as_signals, as_spectra, check_finite
 from .._core.interfaces import Array
@@ -13,6 +13,7 @@ type Window = Literal["hann", "sine"]
 MAX_MICROPHONES = 64
 
 
+@where_input_lives
 def stft(audio: Array, sample_rate: float, *, window_ms: float = 256, window: Window = "hann") -> Array:
     """Spectra of shape (..., bins, channels, frames), as `auxica`, `auxiva` and `ilrma` take them.
 
@@ -38,11 +39,11 @@ def stft(audio: Array, sample_rate: float, *, window_ms: float = 256, window: Wi
     check_choice("window", window, WINDOW_POWERS)
     size, audio = window_size(sample_rate, window_ms), as_audio(audio)
     check_finite(audio, "audio")
-    with working_on(audio):
-        [frames] = framed([audio], size)
-        return analyse(frames, window)
+    [frames] = framed([audio], size)
+    return analyse(frames, window)
 
 
+@where_input_lives
 def istft(spectra: Array, n_samples: int, *, window: Window = "hann") -> Array:
     """The (..., channels, samples) audio of spectra from `stft`: exact, and undelayed.
 
@@ -62,9 +63,8 @@ def istft(spectra: Array, n_samples: int, *, window: Window = "hann") -> Array:
             f"{n_samples} samples make {n_frames(n_samples, size)} frames of {n_bins} bins, and there are "
             f"{count}. n_samples must be the length of the audio that was transformed."
         )
-    with working_on(spectra):
-        [audio] = joined([synthesise(spectra, window)], n_samples)
-        return audio
+    [audio] = joined([synthesise(spectra, window)], n_samples)
+    return audio
 
 
 def as_audio(values: object) -> Array:

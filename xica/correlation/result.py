@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from .._core.backends import move_like, namespace, to_numpy
+from .._core.backends import move_like, namespace, to_numpy, where_input_lives
 from .._core.interfaces import Array
 from .._core.tables import as_new_rows
 
@@ -57,6 +57,7 @@ class CCAResult:
         return f"CCAResult(correlations={values})"
 
 
+@where_input_lives
 def _variates(values: Array, name: str, mean: Array, weights: Array, columns: tuple[str, ...]) -> Array:
     table = as_new_rows(values, name, weights.shape[:-2], weights.shape[-2], columns)
     return namespace(table).matmul(table - move_like(mean, table), move_like(weights, table))

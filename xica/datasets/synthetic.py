@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.backends import require_cupy, resolve_backend
+from .._core.backends import require_cupy, resolve_backend, where_input_lives
 from .._core.checks import check_choice, check_count
 from .._core.interfaces import Array, DType, Namespace
 
@@ -33,6 +33,7 @@ class Mixture:
     sources: Array
     mixing: Array
 
+    @where_input_lives
     def images(self, reference: int = 0) -> Array:
         """Each source as channel `reference` hears it: the truth for `ICAResult.project_back`."""
         return self.mixing[..., reference, :, None] * self.sources

@@ -2,7 +2,7 @@
 
 import math
 
-from .._core.backends import move_like, namespace, stage, working_on
+from .._core.backends import move_like, namespace, stage, where_input_lives
 from .._core.inputs import as_signals, check_finite
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import diagonal, power, tiny, to_double
@@ -10,6 +10,7 @@ from .._core.samples import average, covariance
 from .assignment import assign, best_mean
 
 
+@where_input_lives
 def snr(estimates: Array, references: Array, *, rescale: bool = False) -> Array:
     """The signal-to-noise ratio in dB, averaged over the sources, under the best permutation.
 
@@ -31,6 +32,7 @@ def snr(estimates: Array, references: Array, *, rescale: bool = False) -> Array:
     return move_like(namespace(scores).reshape(best_mean(scores), batch), estimates)
 
 
+@where_input_lives
 def best_permutation(estimates: Array, references: Array) -> Array:
     """For each reference, the index of its estimate, whatever their scales: shape (..., sources)."""
     estimates = as_signals(estimates, "estimates")
@@ -48,17 +50,16 @@ def _pairwise_snr(estimates: Array, references: Array, rescale: bool) -> tuple[A
             f"than sources, but have {tuple(estimates.shape)} and {tuple(references.shape)}."
         )
     xp = namespace(estimates)
-    with working_on(estimates):
-        both = xp.reshape(xp.concat([references, estimates], axis=-2), (-1, 2 * size, n_samples))
-        moments = average(both, lambda x: covariance(xp, to_double(xp, x)))
-        if not xp.all(xp.isfinite(moments)):
-            check_finite(estimates, "estimates")
-            check_finite(references, "references")
-        powers, overlap = diagonal(xp, moments), moments[:, :size, size:]
-        wanted, given = powers[:, :size, :], powers[:, size:, :].mT
-        if not xp.all(wanted > 0):
-            raise ValueError("A reference is silent, so it has no SNR. Leave that source out.")
-        return snr_from_moments(xp, wanted, given, overlap, rescale), tuple(batch)
+    both = xp.reshape(xp.concat([references, estimates], axis=-2), (-1, 2 * size, n_samples))
+    moments = average(both, lambda x: covariance(xp, to_double(xp, x)))
+    if not xp.all(xp.isfinite(moments)):
+        check_finite(estimates, "estimates")
+        check_finite(references, "references")
+    powers, overlap = diagonal(xp, moments), moments[:, :size, size:]
+    wanted, given = powers[:, :size, :], powers[:, size:, :].mT
+    if not xp.all(wanted > 0):
+        raise ValueError("A reference is silent, so it has no SNR. Leave that source out.")
+    return snr_from_moments(xp, wanted, given, overlap, rescale), tuple(batch)
 
 
 def snr_from_moments(xp: Namespace, wanted: Array, given: Array, overlap: Array, rescale: bool) -> Array:
@@ -70,6 +71,7 @@ def snr_from_moments(xp: Namespace, wanted: Array, given: Array, overlap: Array,
     return xp.log(xp.clip(error / wanted, min=float(xp.finfo(xp.float64).eps))) * (-10 / math.log(10))
 
 
+@where_input_lives
 def amari_index(demixing: Array, mixing: Array) -> Array:
     """How far ``demixing @ mixing`` is from a scaled permutation: 0 if it is one, and at most 1.
 

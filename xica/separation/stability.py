@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.backends import move_like, namespace, to_numpy
+from .._core.backends import move_like, namespace, to_numpy, where_input_lives
 from .._core.checks import check_choice, check_count
 from .._core.inputs import as_signals
 from .._core.interfaces import Array
@@ -15,7 +15,7 @@ from .._core.report import ConvergenceWarning
 from .._core.samples import average, covariance
 from .._core.stacks import join, pad, spans
 from ..datasets import random_mixing
-from ..metrics.assignment import assign
+from ..metrics.assignment import assigned
 from .ica import auxica
 from .result import ICAResult
 
@@ -43,6 +43,7 @@ class Stability:
     converged: Array
 
     @property
+    @where_input_lives
     def scores(self) -> Array:
         """The mean correlation of each component: 1 if every run finds it."""
         return namespace(self.correlations).mean(self.correlations, axis=0)
@@ -53,6 +54,7 @@ class Stability:
         return f"Stability({n_stable} of {size} components above {_STABLE}, {n_runs} runs)"
 
 
+@where_input_lives
 def stability(
     X: Array, n_runs: int = 20, *, bootstrap: bool = False, seed: Any = 0, **options: Any
 ) -> Stability:
@@ -109,5 +111,4 @@ def _matched_correlations(sources: Array, demixing: Array) -> Array:
     xp = namespace(sources)
     shared = demixing @ average(sources[None, ...], lambda x: covariance(xp, to_double(xp, x)))
     spread = xp.sqrt(diagonal(xp, shared @ adjoint(xp, demixing)) + tiny(xp, shared))
-    correlations = (xp.abs(shared) / spread).mT
-    return xp.take_along_axis(correlations, assign(correlations)[..., None], axis=-1)[..., 0]
+    return assigned((xp.abs(shared) / spread).mT)

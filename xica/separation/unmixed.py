@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from .._core.backends import move_like, namespace
+from .._core.backends import move_like, namespace, where_input_lives
 from .._core.checks import check_count
 from .._core.inputs import as_signals, check_finite
 from .._core.interfaces import Array, Formula, Namespace
@@ -18,15 +18,18 @@ class Unmixed:
     mixing: Array
     mean: Array
 
+    @where_input_lives
     def transform(self, X: Array) -> Array:
         """The sources in other samples of the same channels."""
         return _mapped(_demixed, _matching(X, "X", self.demixing, "channels"), self.demixing, self.mean)
 
+    @where_input_lives
     def inverse_transform(self, sources: Array) -> Array:
         """The channels that these sources make. Zero a source first to remove it."""
         sources = _matching(sources, "sources", self.mixing, "sources")
         return _mapped(_mixed, sources, self.mixing, self.mean)
 
+    @where_input_lives
     def project_back(self, reference: int = 0) -> Array:
         """Each source as channel `reference` hears it. All M of them add up to it, less its mean."""
         n_channels = self.mixing.shape[-2]

@@ -151,13 +151,14 @@ def regenerate(
     backend: Literal["auto", "numpy", "cupy"] = "auto",
 ) -> Mixture:
     """The data behind a row of the table, as arrays of the backend. Its signals include any noise."""
-    from .generation import batch_size, draw_batch
+    from .generation import batch_number, batch_trials, draw_batch
     from .spec import MAX_TRIALS, checked_spec
 
     axes = {"sources": [source], "n_sources": [n_sources], "n_samples": [n_samples], "noise": [noise]}
     [condition] = checked_spec(with_defaults(axes | {"seed": seed, "precision": precision})).conditions
     device = resolve_backend(backend) or "numpy"
-    number, index = divmod(check_whole("trial", trial, 0, MAX_TRIALS - 1), batch_size(condition, device))
+    number = batch_number(condition, trial := check_whole("trial", trial, 0, MAX_TRIALS - 1), device)
+    index = batch_trials(condition, number, device).index(trial)
     with np.errstate(all="ignore"):
         batch = draw_batch(condition, number, device)
     own = slice(condition.n_sources)

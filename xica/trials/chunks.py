@@ -7,8 +7,8 @@ import numpy as np
 
 from .._core.threads import serial_blas, spread_each
 from .batch import Scores, score_batch
-from .generation import batch_size, trial_entries
-from .spec import Condition, Spec
+from .generation import batch_number, batch_size, batch_trials, trial_entries
+from .spec import MAX_TRIALS, Condition, Spec
 
 # A GPU takes one batch at a time, so there the default only sets how often scores are handed in.
 _BUDGET = {"numpy": 4e9, "cupy": 64e9}
@@ -29,24 +29,19 @@ class Chunk(NamedTuple):
         return self.stop - self.start
 
 
-def batch_bytes(spec: Spec, condition: Condition, backend: str) -> int:
-    """The most memory that a batch needs."""
+def batch_bytes(spec: Spec, condition: Condition, backend: str, n_trials: int = MAX_TRIALS) -> int:
+    """The most memory that any batch of the first `n_trials` needs."""
     signals = _COPIES_OF_SIGNALS * condition.dtype.itemsize * trial_entries(condition)
     per_score = _SCORING_BYTES * condition.n_sources**2 + 16 * len(spec.methods)
-    return batch_size(condition, backend) * (signals + (1 + len(spec.score_at)) * per_score)
+    last = batch_trials(condition, batch_number(condition, n_trials - 1, backend), backend)
+    return len(last) * (signals + (1 + len(spec.score_at)) * per_score)
 
 
-def chunk_lengths(spec: Spec, backend: str, memory: float | None, most_trials: int) -> list[int]:
-    """For each condition, the trials of as many whole batches as the budget could hold all at once."""
-    needs = [batch_bytes(spec, condition, backend) for condition in spec.conditions]
-    if memory is not None and memory < max(needs):
-        raise ValueError(f"memory is {memory / 1e6:g} MB, and one batch needs {-(-max(needs) // 10**6)} MB.")
-    budget = memory or _BUDGET[backend]
-    sizes = [batch_size(condition, backend) for condition in spec.conditions]
-    return [
-        size * max(min(int(budget // need), -(-most_trials // size)), 1)
-        for size, need in zip(sizes, needs, strict=True)
-    ]
+def chunk_length(spec: Spec, condition: Condition, backend: str, memory: float | None, most: int) -> int:
+    """The trials of as many full batches as the budget could hold at once, and as `most` trials need."""
+    size = batch_size(condition, backend)
+    n_affordable = int((memory or _BUDGET[backend]) // batch_bytes(spec, condition, backend))
+    return size * max(min(n_affordable, -(-most // size)), 1)
 
 
 def missing_chunks(finished: Iterable[Chunk], lengths: list[int], n_trials: int) -> Iterator[Chunk]:
@@ -65,16 +60,18 @@ def score_chunk(
 ) -> Scores:
     """Each CPU thread takes whole batches. `advance` is told how many trials each one finished."""
     condition = spec.conditions[chunk.condition]
-    size = batch_size(condition, backend)
-    numbers = range(chunk.start // size, -(-chunk.stop // size))
+    first, last = (batch_number(condition, trial, backend) for trial in (chunk.start, chunk.stop - 1))
+    numbers = range(first, last + 1)
     parts: list[Scores] = [{} for _ in numbers]
 
     def score_one(i: int) -> None:
-        parts[i] = score_batch(spec, condition, numbers[i], backend)
+        trials = batch_trials(condition, numbers[i], backend)
+        wanted = slice(max(chunk.start - trials.start, 0), chunk.stop - trials.start)
+        scores = score_batch(spec, condition, numbers[i], backend)
+        parts[i] = {name: values[:, wanted] for name, values in scores.items()}
         if advance:
-            advance(min((numbers[i] + 1) * size, chunk.stop) - max(numbers[i] * size, chunk.start))
+            advance(len(trials[wanted]))
 
     with serial_blas:
         spread_each(score_one, len(numbers), is_worthwhile=backend == "numpy")
-    wanted = slice(chunk.start % size, chunk.start % size + chunk.n_trials)
-    return {name: np.concatenate([part[name] for part in parts], axis=1)[:, wanted] for name in parts[0]}
+    return {name: np.concatenate([part[name] for part in parts], axis=1) for name in parts[0]}

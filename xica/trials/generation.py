@@ -37,14 +37,29 @@ def trial_entries(condition: Condition) -> int:
 
 
 def batch_size(condition: Condition, backend: str) -> int:
-    """A power of two. Scores depend on it in their last digits, so a change needs a new format version."""
+    """Of a full batch: a power of two. Scores depend on it in their last digits."""
     return 1 << max((_BATCH_ENTRIES[backend] // trial_entries(condition)).bit_length() - 1, 0)
 
 
+def batch_number(condition: Condition, trial: int, backend: str) -> int:
+    """The batch that holds a trial."""
+    least, full = batch_size(condition, "numpy"), batch_size(condition, backend)
+    return (min(trial, full - 1) // least).bit_length() + trial // full
+
+
+def batch_trials(condition: Condition, number: int, backend: str) -> range:
+    """A GPU's first batch is as large as a CPU's. Each next one doubles the total, until they are full."""
+    least, full = batch_size(condition, "numpy"), batch_size(condition, backend)
+    n_doublings = (full // least).bit_length() - 1
+    if number > n_doublings:
+        return range((number - n_doublings) * full, (number - n_doublings + 1) * full)
+    return range(least << (number - 1) if number else 0, least << number)
+
+
 def draw_batch(condition: Condition, number: int, backend: str) -> Batch:
-    xp = namespace(load(np.empty(0), backend))
-    size, n_sources, dtype = batch_size(condition, backend), condition.n_sources, condition.dtype
-    first, normal = number * size, gaussian(dtype.kind == "c")
+    xp, trials = namespace(load(np.empty(0), backend)), batch_trials(condition, number, backend)
+    size, n_sources, dtype = len(trials), condition.n_sources, condition.dtype
+    first, normal = trials.start, gaussian(dtype.kind == "c")
     causes = xp.empty((size, n_sources * (2 if condition.noise else 1), condition.n_samples), dtype=dtype)
     gains = xp.empty((size, n_sources, n_sources), dtype=dtype)
     condition.source.fill(causes[:, :n_sources], condition.key("sources"), first)

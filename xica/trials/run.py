@@ -8,15 +8,16 @@ from typing import Any
 import psutil
 from tqdm import tqdm
 
-from .._core.backends import resolve_backend
+from .._core.backends import require_cupy, resolve_backend
 from .._core.checks import check_choice, check_whole
 from .batch import Scores
 from .checks import byte_count
-from .chunks import Chunk, batch_bytes, chunk_lengths, missing_chunks, score_chunk
+from .chunks import Chunk, batch_bytes, chunk_length, missing_chunks, score_chunk
 from .folder import Folder
 from .spec import MAX_TRIALS, checked_spec
 
 _FEWEST_CLUSTER_CHUNKS = 256  # Where there are that many batches, so that no worker stands idle.
+_TOO_LARGE = {"numpy": "Lower n_samples or n_sources.", "cupy": 'Free the GPU, or pass backend="numpy".'}
 
 
 class Run:
@@ -30,21 +31,21 @@ class Run:
         check_choice("progress", self._progress, (True, False))
         check_choice("backend", options["backend"], ("auto", "numpy", "cupy"))
         self.spec = checked_spec(options)
-        self._backend = self._settle(options["backend"])
-        self._total = self.n_trials * len(self.spec.conditions)
-        most_trials = self.n_trials if self._client is None else self._total // _FEWEST_CLUSTER_CHUNKS
-        self._lengths = chunk_lengths(self.spec, self._backend, memory, most_trials)
-
-    def _settle(self, backend: str) -> str:
-        if self._client is not None:
+        if self._client is None:
+            self._backend = backend = str(resolve_backend(options["backend"]))
+        else:
             from .cluster import workers_backend
 
-            return workers_backend(self._client, backend)
-        backend = str(resolve_backend(backend))
-        if backend == "numpy":
-            needed = max(batch_bytes(self.spec, condition, backend) for condition in self.spec.conditions)
-            check_fits(needed, "A batch", "Lower n_samples or n_sources.")
-        return backend
+            self._backend = backend = workers_backend(self._client, options["backend"])
+        conditions = self.spec.conditions
+        needed = max(batch_bytes(self.spec, condition, backend, self.n_trials) for condition in conditions)
+        if self._client is None:
+            check_fits(needed, "A batch", _TOO_LARGE[backend], backend)
+        if memory is not None and memory < needed:
+            raise ValueError(f"memory is {memory / 1e6:g} MB, and one batch needs {-(-needed // 10**6)} MB.")
+        self._total = self.n_trials * len(conditions)
+        most = self.n_trials if self._client is None else self._total // _FEWEST_CLUSTER_CHUNKS
+        self._lengths = [chunk_length(self.spec, own, backend, memory, most) for own in conditions]
 
     def complete(self, collect: Callable[[Chunk, Scores], None]) -> None:
         """Hand `collect` each chunk: first those that the folder holds, then the others as they finish."""
@@ -86,7 +87,11 @@ class Run:
         return score_chunks(self._client, self.spec, chunks, self._backend, advance)
 
 
-def check_fits(n_bytes: int, what: str, advice: str) -> None:
+def check_fits(n_bytes: int, what: str, advice: str, backend: str = "numpy") -> None:
     """Memory is only handed out as it is filled, so without this the run would die near its end."""
-    if n_bytes > (free := psutil.virtual_memory().available):
+    free = psutil.virtual_memory().available
+    if backend == "cupy":
+        cupy = require_cupy()
+        free = cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()
+    if n_bytes > free:
         raise ValueError(f"{what} needs {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. {advice}")

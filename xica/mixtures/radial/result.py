@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.backends import move_like, namespace, to_numpy, working_on
+from ..._core.backends import move_like, namespace, to_numpy, where_input_lives, working_on
 from ..._core.checks import check_count, check_positive
 from ..._core.interfaces import Array
 from ..._core.linalg import row_power, to_double
@@ -61,11 +61,13 @@ class RBBMResult:
     _columns: tuple[str, ...] = dataclasses.field(default=(), kw_only=True)
 
     @property
+    @where_input_lives
     def has_nic(self) -> Array:
         """False where `effective_parameters` is undefined."""
         return namespace(self.beta).isfinite(self.effective_parameters)
 
     @property
+    @where_input_lives
     def nic(self) -> Array:
         """The expected loss on a new sample, ``h_NIC / P - mean_log_likelihood``. Lower is better."""
         return self.effective_parameters / self.n_samples - self.mean_log_likelihood
@@ -92,6 +94,7 @@ class RBBMResult:
             shares = xp.sum(xp.astype(is_member, self.centers.dtype), axis=-1) / n_centers
             return xp.take_along_axis(self.centers, first, axis=-2), shares
 
+    @where_input_lives
     def _judge(self, X: Array, pick: Callable[[Array, Array], Array]) -> Array:
         """``pick(posterior, log_density)``, a tile of samples at a time."""
         X = as_new_rows(X, "X", self.beta.shape, self.centers.shape[-1], self._columns)

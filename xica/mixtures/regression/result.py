@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from ..._core.backends import move_like, namespace, working_on
+from ..._core.backends import move_like, namespace, where_input_lives, working_on
 from ..._core.interfaces import Array
 from ..._core.linalg import cholesky, to_double
 from ..._core.report import tally
@@ -57,11 +57,13 @@ class RegressionMixtureResult:
     _y_columns: tuple[str, ...] = ()
 
     @property
+    @where_input_lives
     def bic(self) -> Array:
         """``n_parameters * log(samples) - 2 * log_likelihood``. Lower is better."""
         count = namespace(self.weights).astype(self.n_parameters, self.weights.dtype)
         return count * math.log(self.responsibilities.shape[-2]) - 2 * self.log_likelihood
 
+    @where_input_lives
     def predict_components(self, X: Array) -> Array:
         """Each component's prediction, as (..., samples, K, q)."""
         X = as_new_rows(X, "X", self.weights.shape[:-1], self.coef.shape[-1], self._x_columns)
@@ -72,15 +74,18 @@ class RegressionMixtureResult:
             + move_like(self.intercept, X)[..., None, :, :]
         )
 
+    @where_input_lives
     def predict(self, X: Array) -> Array:
         """The mean of the outputs, as (..., samples, q). It may lie between the components."""
         each = self.predict_components(X)
         return namespace(each).sum(move_like(self.weights, each)[..., None, :, None] * each, axis=-2)
 
+    @where_input_lives
     def posterior(self, X: Array, Y: Array) -> Array:
         """The responsibilities for other samples, as (..., samples, K)."""
         return self._judge(X, Y)[0].mT
 
+    @where_input_lives
     def log_density(self, X: Array, Y: Array) -> Array:
         """``log f(y | x)`` of each sample, as (..., samples)."""
         return self._judge(X, Y)[1]
