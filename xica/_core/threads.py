@@ -18,6 +18,7 @@ from .stacks import spans
 
 _SPANS_PER_THREAD = 8  # Problems stop at different times, so threads take work as they become free.
 _CGROUP = Path("/sys/fs/cgroup")
+_DASK_VARIABLES = ("MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS")  # In the order in which it sets them.
 _is_spread = contextvars.ContextVar("is_spread", default=False)
 
 
@@ -25,17 +26,11 @@ def thread_count() -> int:
     """One for each usable core, unless OMP_NUM_THREADS is set, as it is in joblib's and Dask's workers."""
     if _is_spread.get():
         return 1
-    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and not (
-        asked == "1" and _is_dask_leak()
-    ):
-        return max(int(asked), 1)
-    if (asked := os.environ.get("PYTHON_CPU_COUNT", "")).isdecimal():
-        return max(int(asked), 1)
-    return (
-        min(len(os.sched_getaffinity(0)), _core_quota())
-        if hasattr(os, "sched_getaffinity")
-        else _core_quota()
-    )
+    for asked in (_omp_num_threads(), os.environ.get("PYTHON_CPU_COUNT", "")):
+        if asked.isdecimal():
+            return max(int(asked), 1)
+    quota = _core_quota()
+    return min(len(os.sched_getaffinity(0)), quota) if hasattr(os, "sched_getaffinity") else quota
 
 
 @functools.cache
@@ -49,24 +44,21 @@ def _core_quota() -> int:
     return count
 
 
-def _is_dask_leak() -> bool:
-    """Whether OMP_NUM_THREADS is one that Dask set for its workers, and left in the process that started them.
-
-    Dask adds it right after MALLOC_TRIM_THRESHOLD_. A variable that was there before keeps its earlier place.
-    """
-    return (
-        "distributed.nanny" in sys.modules
-        and sys.modules["multiprocessing"].parent_process() is None
-        and not _has_inherited_limit()
-        and ("MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS") in itertools.pairwise(os.environ)
-    )
+def _omp_num_threads() -> str:
+    """Its value, but for the 1 that Dask sets for its workers and leaves in the process that started them."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    may_be_dasks = asked == "1" and "distributed.nanny" in sys.modules and _DASK_VARIABLES[0] in os.environ
+    if not may_be_dasks or sys.modules["multiprocessing"].parent_process():
+        return asked
+    # A variable that Dask only overwrote keeps its earlier place in the environment.
+    return _inherited_limit() or ("" if _DASK_VARIABLES in itertools.pairwise(os.environ) else asked)
 
 
 @functools.cache
-def _has_inherited_limit() -> bool:
+def _inherited_limit() -> str:
     import psutil
 
-    return "OMP_NUM_THREADS" in psutil.Process().environ()
+    return psutil.Process().environ().get("OMP_NUM_THREADS", "")
 
 
 @functools.cache
@@ -159,9 +151,8 @@ class SerialBlas(contextlib.AbstractContextManager[None]):
 
     def _holder(self) -> int:
         """OpenBLAS with its own threads has one limit for the process. Others may have one for each thread."""
-        libraries = self._controller.lib_controllers
         is_shared = all(
-            blas.internal_api == "openblas" and blas.threading_layer != "openmp" for blas in libraries
+            vars(blas).get("threading_layer") == "pthreads" for blas in self._controller.lib_controllers
         )
         return 0 if is_shared else threading.get_ident()
 

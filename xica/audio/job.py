@@ -25,7 +25,7 @@ type Reference = int | Literal["all"] | None
 
 _FAINTEST_SOURCE = 1e-10  # In power, beside the strongest.
 _FAINTEST_IMAGE = 1e-2
-_CALLER = 4  # The count of the sources, `prepare`, `separate`, its caller.
+_CALLER = 4  # The stack level of `separate`'s caller, from `_count_sources`.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -18,7 +18,7 @@ from .recording import fewest_frames
 
 # The sample holds this many entries, within these numbers of frames.
 _SAMPLE_ENTRIES, _SAMPLE_FRAMES = 2**23, (320, 1024)
-_CLEAR_OFFSET = 0.01  # Of a microphone's power.
+_LEAST_OFFSET = 0.01  # A constant is removed above this share of a microphone's power.
 _SEED = 0
 
 
@@ -41,7 +41,7 @@ def survey(reader: Reader) -> Survey:
         moments = covariance(xp, xp.reshape(hops / peak, (n_microphones, -1)))
         offset = xp.sort(xp.mean(hops, axis=-1), axis=-1)[:, hops.shape[1] // 2, None]
         # An offset makes a step at each end, which would outweigh the talkers.
-        if reader.offset is None and xp.any((offset / peak) ** 2 > _CLEAR_OFFSET * diagonal(xp, moments)):
+        if reader.offset is None and xp.any((offset / peak) ** 2 > _LEAST_OFFSET * diagonal(xp, moments)):
             return survey(dataclasses.replace(reader, offset=xp.astype(offset, frames.dtype)))
     return Survey(reader, frames, to_numpy(moments), n_samples)
 

@@ -17,9 +17,9 @@ from .images import around
 from .recording import fewest_frames
 
 _PROBE_BINS = 512  # Most of the power of speech, and a fraction of the work.
-_CLEAR_GAIN = 4  # In nats for each coefficient that is fitted. Chance alone gives about 1.6.
-_CLEAR_CHANGE = 0.05  # Of the outputs' power.
-_HEARD = 0.25  # Of a talker's usual power. A fainter output holds only leakage and noise.
+_LEAST_GAIN = 4  # In nats for each coefficient that is fitted. Chance alone gives about 1.6.
+_LEAST_CHANGE = 0.05  # Of the outputs' power.
+_ACTIVE_LEVEL = 0.25  # Of a talker's usual power. A fainter output holds only leakage and noise.
 _LEAST_VARIANCE = 1e-3
 _LEAST_SHARE = 1e-2
 
@@ -27,7 +27,7 @@ _LEAST_SHARE = 1e-2
 class Tracker:
     def __init__(self, designer: Designer, overall: Filters, references: tuple[int, ...]) -> None:
         self._designer, self._references = designer, references
-        self._known = [overall]  # And then the latest fit that replaced them.
+        self._known = [overall]  # The filters of the whole recording, and the latest fit to a block.
         self._low = slice(0, min(_PROBE_BINS, overall.mixing.shape[0]))
         self._guide = overall  # The latest filters that were fitted while all talkers spoke.
         self._usual_levels = _levels(overall)
@@ -43,19 +43,22 @@ class Tracker:
         Y, *outputs = (self._outputs(filters, probe) for filters in (fresh, *self._known))
         dependence, best = min((_dependence(known), number) for number, known in enumerate(outputs))
         gain = (dependence - _dependence(Y)) * live.shape[0] / (Y.shape[1] - 1)
-        if gain < _CLEAR_GAIN or xp.sum(power(xp, Y - outputs[best])) < _CLEAR_CHANGE * xp.sum(power(xp, Y)):
+        if gain < _LEAST_GAIN or xp.sum(power(xp, Y - outputs[best])) < _LEAST_CHANGE * xp.sum(power(xp, Y)):
             return self._known[best]
         return self._adopted(self._designer.fit(xp.take(spectra[:-1, ...], live, axis=2)))
 
     def _adopted(self, fresh: Filters) -> Filters:
         fresh = self._matched(fresh)
-        if namespace(fresh.mixing).all(_levels(fresh) > _HEARD * self._usual_levels):
+        if namespace(fresh.mixing).all(_levels(fresh) > _ACTIVE_LEVEL * self._usual_levels):
             self._guide = fresh
         self._known = [self._matched(self._known[0]), fresh]
         return fresh
 
     def _matched(self, filters: Filters) -> Filters:
-        """Each source goes where the guide sends its direction. Who has not moved is sent clearly."""
+        """The filters, with each source on the output at which the guide's filters pass most of its power.
+
+        A talker who has not moved passes at one output alone and so keeps it. Those who moved take the rest.
+        """
         xp, mixing = namespace(filters.mixing), filters.mixing[self._low, ...]
         passed = power(xp, self._guide.to(self._references)[self._low, ...] @ mixing)
         total = xp.sum(passed, axis=1, keepdims=True)

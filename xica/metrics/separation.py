@@ -68,7 +68,7 @@ def snr_from_moments(xp: Namespace, wanted: Array, given: Array, overlap: Array,
         error = wanted - power(xp, overlap / xp.sqrt(given + tiny(xp, given)))
     else:
         error = wanted + given - 2 * xp.real(overlap)
-    return xp.log(xp.clip(error / wanted, min=float(xp.finfo(xp.float64).eps))) * (-10 / math.log(10))
+    return xp.log(xp.maximum(error / wanted, float(xp.finfo(xp.float64).eps))) * (-10 / math.log(10))
 
 
 @where_input_lives

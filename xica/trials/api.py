@@ -151,16 +151,18 @@ def regenerate(
     backend: Literal["auto", "numpy", "cupy"] = "auto",
 ) -> Mixture:
     """The data behind a row of the table, as arrays of the backend. Its signals include any noise."""
-    from .generation import batch_number, batch_trials, draw_batch
+    from .generation import batch_holding, draw_batch
     from .spec import MAX_TRIALS, checked_spec
 
     axes = {"sources": [source], "n_sources": [n_sources], "n_samples": [n_samples], "noise": [noise]}
     [condition] = checked_spec(with_defaults(axes | {"seed": seed, "precision": precision})).conditions
     device = resolve_backend(backend) or "numpy"
-    number = batch_number(condition, trial := check_whole("trial", trial, 0, MAX_TRIALS - 1), device)
-    index = batch_trials(condition, number, device).index(trial)
+    trial = check_whole("trial", trial, 0, MAX_TRIALS - 1)
     with np.errstate(all="ignore"):
-        batch = draw_batch(condition, number, device)
+        batch, index = (
+            draw_batch(condition, trial, device),
+            batch_holding(condition, trial, device).index(trial),
+        )
     own = slice(condition.n_sources)
     return Mixture(
         batch.signals[index].copy(), batch.causes[index, own].copy(), batch.gains[index, :, own].copy()

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.threads import serial_blas, spread_each
 from .batch import Scores, score_batch
-from .generation import batch_number, batch_size, batch_trials, trial_entries
+from .generation import batch_holding, batch_size, trial_entries
 from .spec import MAX_TRIALS, Condition, Spec
 
 # A GPU takes one batch at a time, so there the default only sets how often scores are handed in.
@@ -33,7 +33,7 @@ def batch_bytes(spec: Spec, condition: Condition, backend: str, n_trials: int = 
     """The most memory that any batch of the first `n_trials` needs."""
     signals = _COPIES_OF_SIGNALS * condition.dtype.itemsize * trial_entries(condition)
     per_score = _SCORING_BYTES * condition.n_sources**2 + 16 * len(spec.methods)
-    last = batch_trials(condition, batch_number(condition, n_trials - 1, backend), backend)
+    last = batch_holding(condition, n_trials - 1, backend)
     return len(last) * (signals + (1 + len(spec.score_at)) * per_score)
 
 
@@ -60,18 +60,19 @@ def score_chunk(
 ) -> Scores:
     """Each CPU thread takes whole batches. `advance` is told how many trials each one finished."""
     condition = spec.conditions[chunk.condition]
-    first, last = (batch_number(condition, trial, backend) for trial in (chunk.start, chunk.stop - 1))
-    numbers = range(first, last + 1)
-    parts: list[Scores] = [{} for _ in numbers]
+    batches = [batch_holding(condition, chunk.start, backend)]
+    while batches[-1].stop < chunk.stop:
+        batches.append(batch_holding(condition, batches[-1].stop, backend))
+    parts: list[Scores] = [{} for _ in batches]
 
     def score_one(i: int) -> None:
-        trials = batch_trials(condition, numbers[i], backend)
+        trials = batches[i]
         wanted = slice(max(chunk.start - trials.start, 0), chunk.stop - trials.start)
-        scores = score_batch(spec, condition, numbers[i], backend)
+        scores = score_batch(spec, condition, trials.start, backend)
         parts[i] = {name: values[:, wanted] for name, values in scores.items()}
         if advance:
             advance(len(trials[wanted]))
 
     with serial_blas:
-        spread_each(score_one, len(numbers), is_worthwhile=backend == "numpy")
+        spread_each(score_one, len(batches), is_worthwhile=backend == "numpy")
     return {name: np.concatenate([part[name] for part in parts], axis=1) for name in parts[0]}

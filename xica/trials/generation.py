@@ -41,23 +41,16 @@ def batch_size(condition: Condition, backend: str) -> int:
     return 1 << max((_BATCH_ENTRIES[backend] // trial_entries(condition)).bit_length() - 1, 0)
 
 
-def batch_number(condition: Condition, trial: int, backend: str) -> int:
-    """The batch that holds a trial."""
-    least, full = batch_size(condition, "numpy"), batch_size(condition, backend)
-    return (min(trial, full - 1) // least).bit_length() + trial // full
-
-
-def batch_trials(condition: Condition, number: int, backend: str) -> range:
+def batch_holding(condition: Condition, trial: int, backend: str) -> range:
     """A GPU's first batch is as large as a CPU's. Each next one doubles the total, until they are full."""
-    least, full = batch_size(condition, "numpy"), batch_size(condition, backend)
-    n_doublings = (full // least).bit_length() - 1
-    if number > n_doublings:
-        return range((number - n_doublings) * full, (number - n_doublings + 1) * full)
-    return range(least << (number - 1) if number else 0, least << number)
+    power_below = (1 << trial.bit_length()) // 2
+    size = min(max(power_below, batch_size(condition, "numpy")), batch_size(condition, backend))
+    return range(start := trial - trial % size, start + size)
 
 
-def draw_batch(condition: Condition, number: int, backend: str) -> Batch:
-    xp, trials = namespace(load(np.empty(0), backend)), batch_trials(condition, number, backend)
+def draw_batch(condition: Condition, trial: int, backend: str) -> Batch:
+    """The batch that holds a trial."""
+    xp, trials = namespace(load(np.empty(0), backend)), batch_holding(condition, trial, backend)
     size, n_sources, dtype = len(trials), condition.n_sources, condition.dtype
     first, normal = trials.start, gaussian(dtype.kind == "c")
     causes = xp.empty((size, n_sources * (2 if condition.noise else 1), condition.n_samples), dtype=dtype)

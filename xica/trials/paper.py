@@ -12,7 +12,7 @@ from .._core.whitening import WhiteData
 from ..datasets import SOURCES
 from .api import with_defaults
 from .batch import whitened
-from .generation import batch_number, batch_size, draw_batch
+from .generation import batch_size, draw_batch
 from .methods import Method
 from .separation import separate
 from .spec import checked_spec
@@ -51,8 +51,7 @@ def iteration_times(backend: str) -> Iterator[dict[str, Any]]:
     clock = time.process_time if device == "numpy" else time.perf_counter
     rules = {method.method: method for method in spec.methods}
     for condition in spec.conditions:
-        first_full = batch_number(condition, batch_size(condition, device), device)
-        groups = whitened(draw_batch(condition, first_full, device), centring=None)
+        groups = whitened(draw_batch(condition, batch_size(condition, device), device), centring=None)
         data = max((data for _, data, _ in groups), key=lambda data: len(data.room))
         rounds = [[_seconds(rule, data, clock) for rule in rules.values()] for _ in range(_ROUNDS)]
         few, many = np.min(rounds, axis=0).T

@@ -42,7 +42,7 @@ class Grid:
 
 
 class Table:
-    """Room for all rows of `extent`, which chunks fill in any order. Nothing is ever copied whole."""
+    """Space for all rows of `extent`, which chunks fill in any order. Nothing is ever copied whole."""
 
     def __init__(self, grid: Grid, extent: Sequence[Chunk]) -> None:
         self._grid = grid
@@ -73,8 +73,8 @@ class Table:
         block = self._blocks[chunk.condition]
         first = int(np.searchsorted(block["trial"][0], np.int32(chunk.start)))
         for name, values in scores.items():
-            room = block[name][:, first : first + chunk.n_trials]
-            room[...] = values[:, : room.shape[1]]
+            target = block[name][:, first : first + chunk.n_trials]
+            target[...] = values[:, : target.shape[1]]
 
     def frame(self) -> pd.DataFrame:
         categorical = {

@@ -11,7 +11,7 @@ from ..._core.interfaces import Array, Kernels
 from ..._core.stacks import join
 from .cues import Cues, affinity, bin_cues
 from .merging import merge_by_affinity, merge_neighbours
-from .orders import as_matrices, composed, permuted, pooled
+from .orders import as_matrices, permuted, pooled
 
 __all__ = ["align", "as_matrices", "permuted", "pooled"]
 
@@ -36,7 +36,7 @@ def align(kernels: Kernels, Z: Array, W: Array, directions: Array, bin_hz: float
     bands = Cues(*map(join, zip(*sums, strict=True)))
     band_order = merge_by_affinity(affinity(bands, sizes * bin_hz), move_like(sizes.astype(np.float32), Z))
     band_of_bin = move_like(np.repeat(np.arange(len(sizes)), sizes)[:n_bins], Z)
-    return composed(join(orders), xp.take(band_order, band_of_bin, axis=0))
+    return permuted(join(orders), xp.take(band_order, band_of_bin, axis=0))
 
 
 def _regions(n_bins: int, bin_hz: float) -> list[tuple[slice, int]]:

@@ -1,4 +1,4 @@
-"""What makes sources in different bins alike. The weights were fitted on speech and music."""
+"""What makes sources in different bins alike: their dominance and amplitude in time, and their direction."""
 
 from typing import NamedTuple
 
@@ -10,38 +10,45 @@ from ..._core.linalg import power, tiny
 from ..._core.parts import Part
 from ..._core.samples import average, sample_mean
 
-_DIRECTION_WEIGHT = 0.2
-_FAINTEST = 1e-30
-_STEADIEST_SHARE = 1e-2
-_FULL_TRUST = 0.8  # The quantile of the bins' power from which louder ones count no more.
+# Fitted on speech and music by benchmarks/alignment_weights.py. Weights are relative to that of dominance,
+# and each cue fades with the gap between two bands over its reach.
+DOMINANCE_REACH_HZ = 8
+OCTAVE_WEIGHT, OCTAVE_TOLERANCE = 0.07, 1.4  # Dominance counts again an octave apart, within so many bands.
+DIRECTION_WEIGHT, DIRECTION_SHARE_BETWEEN_BANDS, DIRECTION_REACH_HZ = 0.2, 0.25, 100
+ENVELOPE_WEIGHT, ENVELOPE_REACH_HZ = 0.1, 400
+
+_POWER_FLOOR = 1e-30
+_LEAST_SHARE_DEVIATION = 1e-2
+_FULL_WEIGHT_QUANTILE = 0.8  # Of the bins' power. Fainter bins count less, and louder ones no more.
 
 
 class Cues(NamedTuple):
     """Vectors for each source in each bin, or their sums over bands: (count, sources, length)."""
 
     in_time: Array
-    """For each frame how much the source dominates, and then for each its amplitude."""
-    place: Array
+    """The source's centred share of the power in each frame (its dominance), then its amplitude in each."""
+    direction: Array
+    """The outer product of its mixing vector."""
 
 
 def bin_cues(kernels: Kernels, Z: Array, W: Array, directions: Array) -> Cues:
     xp, (n_bins, n_sources, n_frames) = namespace(Z), Z.shape
     mean, spread, level = kernels.run(_share_statistics, Z, W)
-    loud = xp.sort(level[:, 0, 0])[int(_FULL_TRUST * n_bins)]
-    trust = xp.clip(level / loud, max=1.0) ** 0.25
-    room = xp.empty((n_bins, 2 * n_sources, n_frames), dtype=level.dtype, device=Z.device)
+    loud = xp.sort(level[:, 0, 0])[int(_FULL_WEIGHT_QUANTILE * n_bins)]
+    weight = xp.minimum(level / loud, 1.0) ** 0.25
+    workspace = xp.empty((n_bins, 2 * n_sources, n_frames), dtype=level.dtype, device=Z.device)
     in_time = kernels.map(
-        _in_time, Z, room, W, mean, trust / (spread * n_frames**0.5), trust**2 / (level * n_frames)
+        _in_time, Z, workspace, W, mean, weight / (spread * n_frames**0.5), weight**2 / (level * n_frames)
     )
     outer = directions[..., :, None] * xp.conj(directions[..., None, :])
-    # A Hermitian matrix is as good as the sum of its real and imaginary parts.
-    place = _centred(xp.reshape(xp.real(outer) + xp.imag(outer), (n_bins, n_sources, -1)), 1)
-    return Cues(xp.reshape(in_time, (n_bins, n_sources, -1)), _DIRECTION_WEIGHT**0.5 * trust * place)
+    # For Hermitian matrices, Re + Im is real and has the same inner products.
+    direction = _centred(xp.reshape(xp.real(outer) + xp.imag(outer), (n_bins, n_sources, -1)), 1)
+    return Cues(xp.reshape(in_time, (n_bins, n_sources, -1)), DIRECTION_WEIGHT**0.5 * weight * direction)
 
 
 def _powers_and_total(xp: Namespace, z: Array, W: Array) -> tuple[Array, Array]:
     powers = power(xp, W @ z)
-    return powers, xp.sum(powers, axis=-2, keepdims=True) + _FAINTEST
+    return powers, xp.sum(powers, axis=-2, keepdims=True) + _POWER_FLOOR
 
 
 @Part
@@ -54,7 +61,7 @@ def _share_statistics(xp: Namespace, Z: Array, W: Array) -> tuple[Array, Array, 
 
     means, size = average(Z, statistic, W), W.shape[-2]
     mean, square = means[..., :size, :], means[..., size:-1, :]
-    return mean, xp.sqrt(xp.abs(square - mean**2) + _STEADIEST_SHARE**2), means[..., -1:, :]
+    return mean, xp.sqrt(xp.abs(square - mean**2) + _LEAST_SHARE_DEVIATION**2), means[..., -1:, :]
 
 
 def _in_time(
@@ -72,33 +79,26 @@ def affinity(bands: Cues, widths: Array) -> Array:
 
     `widths` are those of the bands in hertz, on the host.
     """
-    xp, (_, size, length) = namespace(bands.place), bands.in_time.shape
-    dominance, amplitude, place = (
-        bands.in_time[..., : length // 2],
-        bands.in_time[..., length // 2 :],
-        bands.place,
-    )
-    near, in_reach, afar = (
-        move_like(weights, place)[:, None, :, None] for weights in _reaches(widths.astype(np.float32))
-    )
+    xp, (_, size, length) = namespace(bands.direction), bands.in_time.shape
+    dominance, amplitude = bands.in_time[..., : length // 2], bands.in_time[..., length // 2 :]
+    weights = move_like(_pair_weights(widths.astype(np.float32)), dominance)[..., None, :, None]
     # Partials of one note rise and fall together, however far apart. Cubing keeps only such close matches.
-    envelope = _unit(_centred(xp.sqrt(amplitude), 2))
-    match = xp.clip(_products(envelope), min=0.0)
-    trust = xp.sqrt(xp.sum(xp.vecdot(dominance, dominance), axis=1) / size)
-    match = _centred(_centred(match * match * match, 1), 3) * (
-        afar * (trust[:, None] * trust)[:, None, :, None]
-    )
-    return near * _products(dominance) + in_reach * _products(place) + match
+    match = xp.maximum(_products(_unit(_centred(xp.sqrt(amplitude), 2))), 0.0)
+    match = _centred(_centred(match * match * match, 1), 3)
+    strength = xp.sqrt(xp.sum(xp.vecdot(dominance, dominance), axis=1) / size)
+    envelopes = match * (weights[2, ...] * (strength[:, None] * strength)[:, None, :, None])
+    return weights[0, ...] * _products(dominance) + weights[1, ...] * _products(bands.direction) + envelopes
 
 
-def _reaches(widths: Array) -> list[Array]:
-    """The weight of each pair of bands, for the three cues."""
+def _pair_weights(widths: Array) -> Array:
+    """For dominance, direction and envelope, the weight of each pair of bands: (3, bands, bands)."""
     centres = np.cumsum(widths) - widths / 2
     gap = abs(centres - centres[:, None])
-    off_octave = abs(centres - 2 * centres[:, None]) / (1.4 * widths)
-    octave = 0.07 / (1 + np.minimum(off_octave, off_octave.T) ** 4)
-    weights = (1 / (1 + gap / 8) ** 2 + octave, 0.25 / (1 + gap / 100) ** 2, 0.1 / (1 + gap / 400))
-    return [weight * (gap > 0) for weight in weights]
+    off_octave = abs(centres - 2 * centres[:, None]) / (OCTAVE_TOLERANCE * widths)
+    octave = OCTAVE_WEIGHT / (1 + np.minimum(off_octave, off_octave.T) ** 4)
+    dominance = 1 / (1 + gap / DOMINANCE_REACH_HZ) ** 2 + octave
+    direction = DIRECTION_SHARE_BETWEEN_BANDS / (1 + gap / DIRECTION_REACH_HZ) ** 2
+    return np.stack([dominance, direction, ENVELOPE_WEIGHT / (1 + gap / ENVELOPE_REACH_HZ)]) * (gap > 0)
 
 
 def _products(vectors: Array) -> Array:

@@ -4,7 +4,7 @@ from ..._core.backends import namespace
 from ..._core.interfaces import Array
 from ..._core.stacks import indices, pad
 from ...metrics.assignment import assign
-from .orders import as_matrices, composed, permuted, unchanged
+from .orders import as_matrices, identity_orders, permuted
 
 _POLISHING_ROUNDS = 3
 
@@ -12,46 +12,47 @@ _POLISHING_ROUNDS = 3
 def merge_neighbours(cues: list[Array], levels: int) -> tuple[Array, list[Array]]:
     """Orders that agree within runs of 2^levels entries, and the sums of each run's ordered cues."""
     if levels == 0:
-        return unchanged(cues[0]), cues
+        return identity_orders(cues[0]), cues
     xp, (count, size, _) = namespace(cues[0]), cues[0].shape
     pairs = [(cue[::2, ...], cue[1::2, ...]) for cue in (pad(cue, count + count % 2, 0) for cue in cues)]
-    turn = assign(sum(left @ right.mT for left, right in pairs))
-    above, sums = merge_neighbours([permuted(right, turn) + left for left, right in pairs], levels - 1)
-    return xp.reshape(xp.stack([above, composed(turn, above)], axis=1), (-1, size))[:count, :], sums
+    relative = assign(sum(left @ right.mT for left, right in pairs))
+    merged = [permuted(right, relative) + left for left, right in pairs]
+    coarse, sums = merge_neighbours(merged, levels - 1)
+    return xp.reshape(xp.stack([coarse, permuted(relative, coarse)], axis=1), (-1, size))[:count, :], sums
 
 
 def merge_by_affinity(affinity: Array, sizes: Array) -> Array:
-    """Orders with a large total of ``affinity[i, order[i, k], j, order[j, k]]``.
+    """Orders with a large total of ``affinity[i, order[i, k], j, order[j, k]]``. `sizes` count bins.
 
     As in Boruvka's spanning tree, every group follows its strongest link at once, so few rounds are needed.
-    On the way back each group may still leave the company that it joined.
+    After the merged groups are ordered, each member takes the order that agrees best with all the others.
     """
     xp, (count, size, *_) = namespace(affinity), affinity.shape
     if count == 1:
-        return unchanged(affinity)
-    leader, turn = _follow_strongest_links(affinity, sizes)
+        return identity_orders(affinity)
+    leader, relative = _follow_strongest_links(affinity, sizes)
     leaders = indices(leader == xp.arange(count, device=leader.device))
     is_member = xp.astype(leader[:, None] == leaders, affinity.dtype)
     n_groups = leaders.shape[0]
     pooling = xp.reshape(
-        as_matrices(turn, affinity)[:, :, None, :] * is_member[:, None, :, None], (count * size, -1)
+        as_matrices(relative, affinity)[:, :, None, :] * is_member[:, None, :, None], (count * size, -1)
     )
     square = xp.reshape(affinity, (count * size, count * size))
     coarse = xp.reshape(pooling.mT @ square @ pooling, (n_groups, size, n_groups, size))
     is_other = 1 - xp.eye(n_groups, dtype=affinity.dtype, device=affinity.device)
-    above = merge_by_affinity(coarse * is_other[:, None, :, None], sizes @ is_member)
+    coarse_order = merge_by_affinity(coarse * is_other[:, None, :, None], sizes @ is_member)
 
-    order = composed(turn, xp.take(above, xp.argmax(is_member, axis=1), axis=0))
+    order = permuted(relative, xp.take(coarse_order, xp.argmax(is_member, axis=1), axis=0))
     for _ in range(_POLISHING_ROUNDS):
-        pull = square @ xp.reshape(as_matrices(order, affinity), (count * size, size))
-        order = assign(xp.reshape(pull, (count, size, size)).mT)
+        agreement = square @ xp.reshape(as_matrices(order, affinity), (count * size, size))
+        order = assign(xp.reshape(agreement, (count, size, size)).mT)
     return order
 
 
 def _follow_strongest_links(affinity: Array, sizes: Array) -> tuple[Array, Array]:
     """For each group, the one that it joins, and the order that agrees with that one's."""
     xp, (count, size, *_) = namespace(affinity), affinity.shape
-    own, still = xp.arange(count, device=affinity.device), unchanged(affinity)
+    own, identity = xp.arange(count, device=affinity.device), identity_orders(affinity)
     squares = xp.sum(affinity * affinity, axis=1)
     strength = sum(squares[..., k] for k in range(size)) / (sizes * sizes[:, None])
     # Exact symmetry makes sure that some two groups choose each other.
@@ -61,8 +62,8 @@ def _follow_strongest_links(affinity: Array, sizes: Array) -> tuple[Array, Array
         affinity, xp.broadcast_to(partner[:, None, None, None], (count, size, 1, size)), axis=2
     )
     parent = xp.where(is_root, own, partner)
-    turn = xp.where(is_root[:, None], still, assign(links[:, :, 0, :].mT))
+    relative = xp.where(is_root[:, None], identity, assign(links[:, :, 0, :].mT))
     # Longer chains wait for the next round, when there is more evidence.
-    leader, turn = xp.take(parent, parent), composed(turn, xp.take(turn, parent, axis=0))
+    leader, relative = xp.take(parent, parent), permuted(relative, xp.take(relative, parent, axis=0))
     joins = xp.take(is_root, leader)
-    return xp.where(joins, leader, own), xp.where(joins[:, None], turn, still)
+    return xp.where(joins, leader, own), xp.where(joins[:, None], relative, identity)

@@ -5,22 +5,18 @@ from ..._core.interfaces import Array
 from ..._core.stacks import pad
 
 
-def unchanged(like: Array) -> Array:
+def identity_orders(like: Array) -> Array:
     """The identity order for each entry of a (count, sources, ...) array."""
     xp = namespace(like)
     return xp.broadcast_to(xp.arange(like.shape[1], device=like.device), like.shape[:2])
 
 
 def permuted(rows: Array, order: Array) -> Array:
-    """(count, sources, ...) with the sources of each entry in its order."""
+    """(count, sources, ...) with the sources of each entry in its order. Given orders, it composes them."""
     xp, (count, size) = namespace(rows), order.shape
     numbers = order + size * xp.arange(count, device=order.device)[:, None]
     stack = xp.reshape(rows, (count * size, *rows.shape[2:]))
     return xp.reshape(xp.take(stack, xp.reshape(numbers, (-1,)), axis=0), rows.shape)
-
-
-composed = permuted
-"""The order that is `rows` followed by `order`."""
 
 
 def pooled(values: Array, size: int) -> Array:
