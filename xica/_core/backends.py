@@ -26,8 +26,11 @@ class BackendError(RuntimeError):
 
 
 def namespace(array: Array) -> Namespace:
-    # NumPy needs no wrapper, and importing one would add 0.1 s to the first call.
-    return np if isinstance(array, np.ndarray | np.generic) else array_api_compat.array_namespace(array)
+    if isinstance(array, np.ndarray | np.generic):
+        return np  # It needs no wrapper, and importing one would add 0.1 s to the first call.
+    if array_api_compat.is_dask_array(array):
+        raise TypeError("xica needs the values of a Dask array in memory. Call its compute() first.")
+    return array_api_compat.array_namespace(array)
 
 
 def on_host(array: Array) -> bool:
@@ -67,7 +70,7 @@ def resolve_backend(backend: str | None) -> str | None:
 
 
 def to_numpy(array: Array) -> Array:
-    if isinstance(array, np.ndarray | np.generic):
+    if namespace(array) is np:
         return array
     if is_torch_array(array):
         return tensors.host_view(array)

@@ -15,8 +15,6 @@ def as_floating(values: object, name: str) -> Array:
     """An array in single or double precision, real or complex. It is a copy only where it has to be."""
     if hasattr(values, "mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries. Remove those samples or fill them in.")
-    if array_api_compat.is_dask_array(values):
-        raise TypeError(f"{name} is a Dask array, and xica needs its values in memory. Call its compute().")
     is_foreign = array_api_compat.is_array_api_obj(values) and not array_api_compat.is_numpy_array(values)
     try:
         array: Array = values if is_foreign else np.asarray(values)

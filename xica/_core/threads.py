@@ -150,7 +150,7 @@ class SerialBlas(contextlib.AbstractContextManager[None]):
         return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
     def _holder(self) -> int:
-        """OpenBLAS with its own threads has one limit for the process. Others may have one for each thread."""
+        """OpenBLAS on its own threads has one limit for the process. Others have one for each thread."""
         is_shared = all(
             vars(blas).get("threading_layer") == "pthreads" for blas in self._controller.lib_controllers
         )

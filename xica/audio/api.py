@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from .._core.backends import Backend, move_like, namespace, resolve_backend, stage, working_on
-from .._core.checks import check_positive
 from .._core.inputs import as_floating
 from .._core.interfaces import Array
 from .._kernels import resolve_kernels
@@ -131,4 +130,4 @@ def _open(audio: Array, sample_rate: float | None, backend: str | None) -> tuple
         raise ValueError(f"audio must be one recording, (channels, samples), not {tuple(array.shape)}.")
     if sample_rate is None:
         raise ValueError("An array does not say its sample rate. Pass it: separate(audio, 16000).")
-    return InMemory(stage(array, backend), check_positive("sample_rate", sample_rate)), array
+    return InMemory(stage(array, backend), sample_rate), array

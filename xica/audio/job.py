@@ -82,13 +82,11 @@ def prepare(
     check_choice("method", method, METHODS)
     check_counts(recording, n_sources)
     name, (n_microphones, _) = recording.name, recording.shape
+    chosen = None
     if isinstance(reference, str):
         check_choice("reference", reference, ["all"])
-    chosen = (
-        None
-        if reference is None or reference == "all"
-        else check_count("reference", reference, 0, n_microphones - 1)
-    )
+    elif reference is not None:
+        chosen = check_count("reference", reference, 0, n_microphones - 1)
     size = window_for(recording, window_ms, method in JOINT_METHODS)
     reader, frames, moments, n_samples = survey(Reader(recording, size, backend))
     if chosen is not None and moments[chosen, chosen] <= _FAINTEST_SOURCE * moments.max():

@@ -1,11 +1,10 @@
 """Audio that can be read block by block, and what it must be like to be separated."""
 
-import dataclasses
 import math
 from collections.abc import Iterator
 from typing import Protocol
 
-from .._core.checks import check_count
+from .._core.checks import check_count, check_positive
 from .._core.interfaces import Array
 from .frames import OVERLAP, window_size
 from .transform import MAX_MICROPHONES
@@ -16,35 +15,23 @@ _AUTOMATIC_WINDOW_MS = (64, 640)
 
 
 class Recording(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def sample_rate(self) -> float: ...
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """(microphones, samples). The length of a compressed file may be an estimate."""
+    name: str
+    sample_rate: float
+    shape: tuple[int, int]
+    """(microphones, samples). The length of a compressed file may be an estimate."""
 
     def blocks(self, length: int) -> Iterator[Array]:
         """All samples from the start, as (microphones, at most `length`)."""
 
 
-@dataclasses.dataclass(frozen=True)
 class InMemory:
-    audio: Array
-    sample_rate: float
-    name = "audio"
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.audio.shape
+    def __init__(self, audio: Array, sample_rate: float) -> None:
+        self._audio, self.name, self.shape = audio, "audio", audio.shape
+        self.sample_rate = check_positive("sample_rate", sample_rate)
 
     def blocks(self, length: int) -> Iterator[Array]:
-        n_samples = self.shape[1]
-        return (
-            self.audio[:, start : min(start + length, n_samples)] for start in range(0, n_samples, length)
-        )
+        end = self.shape[1]
+        return (self._audio[:, start : min(start + length, end)] for start in range(0, end, length))
 
 
 def check_counts(recording: Recording, n_sources: int | None) -> None:

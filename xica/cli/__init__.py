@@ -6,10 +6,10 @@ import pkgutil
 import signal
 import sys
 import types
+import warnings
 from collections.abc import Sequence
 
 from .. import BackendError, __version__
-from ._warnings import warnings_last
 
 _MISUSED, _SIGNALLED = 2, 128
 
@@ -22,14 +22,23 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Unwinding removes the drafts of unfinished files.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_SIGNALLED + number))
     try:
-        with warnings_last():
-            options.run(options)
+        _run(options)
     except (BackendError, OSError, ValueError) as error:
         sys.exit(f"xica: {error}")
     except KeyboardInterrupt:
         sys.exit(_SIGNALLED + signal.SIGINT)
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _run(options: argparse.Namespace) -> None:
+    """Warnings come as plain lines, after the command's own output."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        try:
+            options.run(options)
+        finally:  # A warning may be what explains an error.
+            for text in dict.fromkeys(str(warning.message) for warning in caught):
+                print(f"Warning: {text}", file=sys.stderr)
 
 
 def _add_commands(parser: argparse.ArgumentParser, package: types.ModuleType) -> None:

@@ -7,13 +7,11 @@ from typing import Any
 
 from .._core.checks import check_choice
 from .._core.files import check_writable, writing
+from ._options import add_output
 
 
 def add_figure_arguments(parser: argparse.ArgumentParser, stem: str) -> None:
-    parser.add_argument(
-        "-o", "--output", type=Path, help=f"the figure, as .png, .pdf or .svg (default: a new {stem}*.png)"
-    )
-    parser.add_argument("--force", action="store_true", help="replace the figure if it exists")
+    add_output(parser, "the figure, as .png, .pdf or .svg", f"a new {stem}*.png")
 
 
 def figure_path(options: argparse.Namespace, stem: str) -> Path:

@@ -16,6 +16,11 @@ def add_backend(parser: argparse.ArgumentParser, default: str | None, shown: str
     )
 
 
+def add_output(parser: argparse.ArgumentParser, what: str, default: str) -> None:
+    parser.add_argument("-o", "--output", type=Path, help=f"{what} (default: {default})")
+    parser.add_argument("--force", action="store_true", help="replace what an earlier run wrote there")
+
+
 def check_outputs(paths: Sequence[Path], inputs: Collection[Path], force: bool) -> None:
     """Fail before the work. The paths share a folder, which is only made once the work has begun well."""
     folder = paths[0].parent.absolute()

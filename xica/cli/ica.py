@@ -11,15 +11,14 @@ from ..io.signals import SignalFile, read_signals, write_sources
 from ..separation import ICAResult, auxica
 from ..separation.contrasts import CONTRASTS
 from ..separation.ica import METHODS
-from ._options import add_backend, check_outputs
+from ._options import add_backend, add_output, check_outputs
 
 _AUXICA_OPTIONS = ("n_components", "method", "contrast", "max_iter", "tol", "backend")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="its longer axis is taken for the samples")
-    parser.add_argument("-o", "--output", type=Path, help="the folder to write to (default: NAME_ica)")
-    parser.add_argument("--force", action="store_true", help="replace the files of an earlier run")
+    add_output(parser, "the folder to write to", "NAME_ica")
     parser.add_argument("--plot", action="store_true", help="also draw the sources and the convergence")
     parser.add_argument(
         "--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,"
@@ -76,19 +75,15 @@ def _writers(
 
 def _report(recording: SignalFile, result: ICAResult) -> Iterator[tuple[str, str]]:
     *batch, n_channels, n_samples = recording.signals.shape
-    yield (
-        "Input",
-        f"{n_channels} channels, {n_samples} samples" + (f", {result.rank.size} problems" if batch else ""),
-    )
+    problems = f", {result.rank.size} problems" if batch else ""
+    yield "Input", f"{n_channels} channels, {n_samples} samples{problems}"
     if recording.left_out:
         yield "Left out", f"{', '.join(map(repr, recording.left_out))}: text, or always rising like a time"
     yield "Rank", _span(result.rank)
     yield "Sources", f"{result.sources.shape[-2]}, of which {_span(result.subgaussian.sum(-1))} sub-Gaussian"
     yield "Iterations", _span(result.n_iter)
-    yield (
-        "Converged",
-        f"{result.converged.sum()} of {result.rank.size}" if batch else ("no", "yes")[bool(result.converged)],
-    )
+    n_converged = result.converged.sum()
+    yield "Converged", f"{n_converged} of {result.rank.size}" if batch else ("no", "yes")[n_converged]
 
 
 def _span(values: np.typing.NDArray[np.integer]) -> str:

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import dataclasses
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +17,7 @@ from ..audio.job import Job, Reference, prepare
 from ..audio.overview import overview
 from ..audio.recording import check_counts
 from ..io.audio import AudioFiles, write_unclipped
-from ._options import add_backend, check_outputs
+from ._options import add_backend, add_output, check_outputs
 
 _FEWEST_COMPILED_ENTRIES = 2**21
 
@@ -27,10 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "files", type=Path, nargs="+", metavar="IN", help="one multichannel file, or one for each microphone"
     )
-    parser.add_argument(
-        "-o", "--output", type=Path, metavar="DIR", help="the folder (default: NAME_separated)"
-    )
-    parser.add_argument("--force", action="store_true", help="replace the files of an earlier run")
+    add_output(parser, "the folder to write to", "NAME_separated")
     parser.add_argument("--plot", action="store_true", help="also draw the spectrograms")
     parser.add_argument(
         "-n", "--n-sources", type=int, help="how many talkers (default: one for each microphone)"
@@ -49,18 +45,13 @@ def microphone(text: str) -> Reference:
     return "all" if text.lower() == "all" else int(text)
 
 
-@dataclasses.dataclass
-class _Watched:
-    """A recording that moves a progress bar as it is read."""
+class _Watched(AudioFiles):
+    """Files that move a progress bar as they are read."""
 
-    files: AudioFiles
     bar: Any
 
-    def __post_init__(self) -> None:
-        self.name, self.sample_rate, self.shape = self.files.name, self.files.sample_rate, self.files.shape
-
     def blocks(self, length: int) -> Iterator[Array]:
-        for block in self.files.blocks(length):
+        for block in super().blocks(length):
             self.bar.total = max(self.bar.total, self.bar.n + block.shape[-1])  # An offset adds a pass.
             self.bar.update(block.shape[-1])
             yield block
@@ -69,7 +60,7 @@ class _Watched:
 def run(options: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    files, backend = AudioFiles(options.files), resolve_backend(options.backend)
+    files, backend = _Watched(options.files), resolve_backend(options.backend)
     check_counts(files, options.n_sources)
     stem = options.files[0].stem
     folder = options.output or Path(f"{stem}_separated")
@@ -80,9 +71,9 @@ def run(options: argparse.Namespace) -> None:
     # A short clip is done before the compiler would have loaded.
     is_short = backend == "numpy" and files.shape[1] * files.shape[0] ** 2 < _FEWEST_COMPILED_ENTRIES
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-    with tqdm(total=2 * files.shape[1], bar_format=layout, leave=False, disable=None) as bar:
+    with tqdm(total=2 * files.shape[1], bar_format=layout, leave=False, disable=None) as files.bar:
         chosen = (options.n_sources, options.method, options.reference, options.window_ms)
-        job = prepare(_Watched(files, bar), *chosen, backend, "reference" if is_short else "auto")
+        job = prepare(files, *chosen, backend, "reference" if is_short else "auto")
         paths = paths[: job.designer.n_sources]
         folder.mkdir(parents=True, exist_ok=True)
         gain = _write(job, files, paths, figures)

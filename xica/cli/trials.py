@@ -36,10 +36,10 @@ def _client(address: str | None) -> Any:
     if address is None:
         return contextlib.nullcontext()
     try:
-        from ..trials.cluster import connect
+        from distributed import Client
     except ImportError as error:
         raise ValueError(f'--scheduler needs Dask: pip install "dask[distributed]" ({error}).') from None
-    return connect(address)
+    return Client(address)
 
 
 def _report(folder: Path, has_curves: bool) -> None:

@@ -1,7 +1,5 @@
 """A small formant synthesiser for Japanese words, written with one letter a sound."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._core.interfaces import Array

@@ -1,7 +1,5 @@
 """The digit experiment of Akaho's slides: coloured digits, each paired with one spoken word about it."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import itertools

@@ -1,7 +1,5 @@
 """The three sources of the AuxICA paper (eqs. 19-21), and random instantaneous mixtures of them."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Callable

@@ -7,19 +7,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.interfaces import Array
 
-_DTYPES = (np.float64, np.float32)
+DTYPES = (np.float64, np.float32)
 
 
 def training_table(estimator: Any, X: Array) -> Array:
-    return validate_data(estimator, X, dtype=_DTYPES, ensure_min_samples=2)
+    return validate_data(estimator, X, dtype=DTYPES, ensure_min_samples=2)
 
 
 def training_pair(estimator: Any, X: Array, y: Array) -> tuple[Array, Array]:
     return validate_data(
-        estimator, X, y, dtype=_DTYPES, multi_output=True, y_numeric=True, ensure_min_samples=2
+        estimator, X, y, dtype=DTYPES, multi_output=True, y_numeric=True, ensure_min_samples=2
     )
 
 
 def new_table(estimator: Any, X: Array) -> Array:
     check_is_fitted(estimator)
-    return validate_data(estimator, X, dtype=_DTYPES, reset=False)
+    return validate_data(estimator, X, dtype=DTYPES, reset=False)

@@ -1,5 +1,6 @@
 """CCA as a scikit-learn transformer."""
 
+import dataclasses
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..correlation import cca
 from ._validation import new_table, training_pair
 
 
+@dataclasses.dataclass(repr=False, eq=False)
 class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """`xica.cca`, in the place of scikit-learn's CCA as a transformer.
 
@@ -28,12 +30,10 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
     n_features_in_, feature_names_in_
     """
 
-    def __init__(
-        self, n_components: int | None = None, *, ridge: float = 0.0, backend: Backend = None
-    ) -> None:
-        self.n_components = n_components
-        self.ridge = ridge
-        self.backend = backend
+    n_components: int | None = None
+    _: dataclasses.KW_ONLY
+    ridge: float = 0.0
+    backend: Backend = None
 
     def fit(self, X: Array, y: Array) -> Self:
         X, y = training_pair(self, X, y)

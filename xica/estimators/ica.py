@@ -1,20 +1,21 @@
 """ICA as a scikit-learn transformer."""
 
+import dataclasses
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from .._core.backends import Backend
 from .._core.checks import check_choice
 from .._core.interfaces import Array
 from ..separation import Contrast, auxica
 from ..separation.ica import Method
+from ._validation import DTYPES, new_table, training_table
 
-_DTYPES = (np.float64, np.float32)
 
-
+@dataclasses.dataclass(repr=False, eq=False)
 class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """`xica.auxica` on real tables of shape (samples, features), in the place of scikit-learn's FastICA.
 
@@ -36,26 +37,15 @@ class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
     n_iter_, converged_, n_features_in_, feature_names_in_
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        method: Method = "auto",
-        contrast: str | Contrast = "auto",
-        whiten: str | bool = "unit-variance",
-        max_iter: int = 1000,
-        tol: float | None = None,
-        backend: Backend = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.method = method
-        self.contrast = contrast
-        self.whiten = whiten
-        self.max_iter = max_iter
-        self.tol = tol
-        self.backend = backend
-        self.random_state = random_state
+    n_components: int | None = None
+    _: dataclasses.KW_ONLY
+    method: Method = "auto"
+    contrast: str | Contrast = "auto"
+    whiten: str | bool = "unit-variance"
+    max_iter: int = 1000
+    tol: float | None = None
+    backend: Backend = None
+    random_state: Any = None
 
     def fit(self, X: Array, y: None = None) -> Self:
         self.fit_transform(X)
@@ -63,7 +53,7 @@ class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
 
     def fit_transform(self, X: Array, y: None = None) -> Array:
         check_choice("whiten", self.whiten, ("unit-variance", "arbitrary-variance", False))
-        X = validate_data(self, X, dtype=_DTYPES, ensure_min_samples=2)
+        X = training_table(self, X)
         if len(X) <= X.shape[1]:
             raise ValueError(
                 f"X has n_samples={len(X)} and n_features={X.shape[1]}, and ICA needs more samples than "
@@ -78,12 +68,11 @@ class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
         return result.sources.T
 
     def transform(self, X: Array) -> Array:
-        check_is_fitted(self)
-        return (validate_data(self, X, dtype=_DTYPES, reset=False) - self.mean_) @ self.components_.T
+        return (new_table(self, X) - self.mean_) @ self.components_.T
 
     def inverse_transform(self, X: Array) -> Array:
         check_is_fitted(self)
-        return check_array(X, dtype=_DTYPES) @ self.mixing_.T + self.mean_
+        return check_array(X, dtype=DTYPES) @ self.mixing_.T + self.mean_
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

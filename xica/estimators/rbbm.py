@@ -1,5 +1,6 @@
 """The RBBM as a scikit-learn clusterer and density estimator."""
 
+import dataclasses
 from typing import Literal, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..mixtures import rbbm, rbbm_path
 from ._validation import new_table, training_table
 
 
+@dataclasses.dataclass(repr=False, eq=False)
 class RBBM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """`xica.rbbm`. Its `score` is the mean log-likelihood, as that of a GaussianMixture is.
 
@@ -33,20 +35,12 @@ class RBBM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     n_features_in_, feature_names_in_
     """
 
-    def __init__(
-        self,
-        n_centers: int = 8,
-        *,
-        beta: float | Literal["nic"] = "nic",
-        max_iter: int = 1000,
-        tol: float = 1e-6,
-        backend: Backend = None,
-    ) -> None:
-        self.n_centers = n_centers
-        self.beta = beta
-        self.max_iter = max_iter
-        self.tol = tol
-        self.backend = backend
+    n_centers: int = 8
+    _: dataclasses.KW_ONLY
+    beta: float | Literal["nic"] = "nic"
+    max_iter: int = 1000
+    tol: float = 1e-6
+    backend: Backend = None
 
     def fit(self, X: Array, y: None = None, sample_weight: Array | None = None) -> Self:
         X = training_table(self, X)

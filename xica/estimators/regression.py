@@ -1,5 +1,6 @@
 """The mixture of regressions as a scikit-learn regressor."""
 
+import dataclasses
 import numbers
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from ..mixtures.regression.api import Init, Noise
 from ._validation import new_table, training_pair
 
 
+@dataclasses.dataclass(repr=False, eq=False)
 class RegressionMixture(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """`xica.regression_mixture`. As for any regressor, `predict` is the mean and `score` is R^2.
 
@@ -33,26 +35,15 @@ class RegressionMixture(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
     n_features_in_, feature_names_in_
     """
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        noise: Noise = "full",
-        n_init: int = 10,
-        init: Init = None,
-        max_iter: int = 3000,
-        tol: float = 1e-6,
-        backend: Backend = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.noise = noise
-        self.n_init = n_init
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.backend = backend
-        self.random_state = random_state
+    n_components: int = 1
+    _: dataclasses.KW_ONLY
+    noise: Noise = "full"
+    n_init: int = 10
+    init: Init = None
+    max_iter: int = 3000
+    tol: float = 1e-6
+    backend: Backend = None
+    random_state: Any = 0
 
     def fit(self, X: Array, y: Array) -> Self:
         X, y = training_pair(self, X, y)
@@ -62,11 +53,8 @@ class RegressionMixture(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
         self.result_ = result = regression_mixture(X, y, seed=int(seed), **options)
         self.weights_, self.intercept_, self.coef_ = result.weights, result.intercept, result.coef
         self.covariance_, self.log_likelihood_ = result.covariance, float(result.log_likelihood)
-        self.bic_, self.n_iter_, self.converged_ = (
-            float(result.bic),
-            int(result.n_iter),
-            bool(result.converged),
-        )
+        self.bic_ = float(result.bic)
+        self.n_iter_, self.converged_ = int(result.n_iter), bool(result.converged)
         self._output = 0 if y.ndim == 1 else slice(None)
         return self
 

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .._core.backends import to_numpy
-from .._core.checks import check_positive
 from .._core.interfaces import Array
 from ..audio.overview import overview
 from ..audio.recording import InMemory, Recording
@@ -24,7 +23,7 @@ def spectrograms(audio: Array, sample_rate: float, titles: Sequence[str] | None 
     titles = [f"Source {number}" for number in range(len(audio))] if titles is None else titles
     if len(titles) != len(audio):
         raise ValueError(f"There are {len(titles)} titles for {len(audio)} channels.")
-    recording = InMemory(audio, check_positive("sample_rate", sample_rate))
+    recording = InMemory(audio, sample_rate)
     return draw_spectrograms(overview(recording), recording, titles)
 
 

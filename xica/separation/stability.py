@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.backends import move_like, namespace, to_numpy, where_input_lives
+from .._core.backends import move_like, namespace, stage, to_numpy, where_input_lives, working_on
 from .._core.checks import check_choice, check_count
 from .._core.inputs import as_signals
 from .._core.interfaces import Array
@@ -54,7 +54,6 @@ class Stability:
         return f"Stability({n_stable} of {size} components above {_STABLE}, {n_runs} runs)"
 
 
-@where_input_lives
 def stability(
     X: Array, n_runs: int = 20, *, bootstrap: bool = False, seed: Any = 0, **options: Any
 ) -> Stability:
@@ -80,31 +79,32 @@ def stability(
     result = auxica(X, **options)
     options = {name: value for name, value in options.items() if name not in _SETTLED_BY_FIRST_RUN}
     # The first run's sources span the same space as X, at its rank, so the others separate those.
-    xp, sources = namespace(X), result.sources
-    size, n_samples = sources.shape
+    sources = stage(result.sources, None)
+    xp, (size, n_samples) = namespace(sources), sources.shape
     generator = np.random.default_rng(seed)
-    kind = "complex128" if is_complex(xp, X) else "float64"
+    kind = "complex128" if is_complex(xp, sources) else "float64"
     starts = np.linalg.qr(random_mixing((n_runs, size, size), dtype=kind, seed=generator))[0]
 
     def rerun(runs: slice) -> tuple[Array, Array]:
         count = runs.stop - runs.start
         stack = xp.broadcast_to(sources, (count, size, n_samples))
         if bootstrap:
-            picks = (move_like(generator.integers(n_samples, size=n_samples), X) for _ in range(count))
+            picks = (move_like(generator.integers(n_samples, size=n_samples), sources) for _ in range(count))
             stack = xp.stack([xp.take(sources, pick, axis=1) for pick in picks])
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # The first run has given them.
             other = auxica(stack, init=starts[runs], center=False, **options)
         return pad(other.demixing, size, -2), other.converged
 
-    demixing, converged = map(
-        join, zip(*map(rerun, spans(n_runs, _BATCH_ENTRIES // (size * n_samples))), strict=True)
-    )
-    if options.get("tol") != 0 and (n_unfinished := int(xp.count_nonzero(~converged))):
+    with working_on(sources):
+        parts = map(rerun, spans(n_runs, _BATCH_ENTRIES // (size * n_samples)))
+        demixing, converged = map(join, zip(*parts, strict=True))
+        correlations = _matched_correlations(sources, to_double(xp, demixing))
+    if options.get("tol") != 0 and (n_unfinished := np.count_nonzero(~to_numpy(converged))):
         message = (
             f"{n_unfinished} of {n_runs} runs did not converge, which lowers the scores. Raise max_iter."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return Stability(result, _matched_correlations(sources, to_double(xp, demixing)), converged)
+    return Stability(result, move_like(correlations, X), move_like(converged, X))
 
 
 def _matched_correlations(sources: Array, demixing: Array) -> Array:

@@ -17,11 +17,6 @@ from ..separation import Contrast
 if TYPE_CHECKING:
     import pandas as pd
 
-_USE_A_FOLDER = (
-    "Keep the scores on disk: xica.trials.write_trials, `xica trials` and `xica paper --folder` need no "
-    "table, and xica.trials.summarise takes their folder."
-)
-
 
 def run_trials(
     methods: Any = "auto",
@@ -101,18 +96,13 @@ def run_trials(
     """
     options = dict(locals())
     from .chunks import Chunk
-    from .run import Run, check_fits
+    from .run import Run
     from .table import Grid, Table
 
     run = Run(options)
     grid = Grid(run.spec.description)
     extent = [Chunk(number, 0, run.n_trials) for number in range(len(grid.conditions))]
-    check_fits(
-        grid.table_bytes(run.n_trials * len(extent)),
-        f"The table for n_trials={run.n_trials:,}",
-        _USE_A_FOLDER,
-    )
-    table = Table(grid, extent)
+    table = Table(grid, extent, f"The table for n_trials={run.n_trials:,}")
     run.complete(table.put)
     return table.frame()
 
@@ -127,13 +117,10 @@ def write_trials(out: str | os.PathLike[str], **options: Any) -> None:
 def read_trials(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """The table of all trials that a folder holds, even while its run is unfinished."""
     from .folder import Folder
-    from .run import check_fits
     from .table import Table
 
     stored = Folder(folder)
-    chunks = stored.chunks()
-    check_fits(stored.grid.table_bytes(sum(chunk.n_trials for chunk in chunks)), "The table", _USE_A_FOLDER)
-    table = Table(stored.grid, chunks)
+    table = Table(stored.grid, chunks := stored.chunks())
     for chunk in chunks:
         table.put(chunk, stored.read(chunk))
     return table.frame()

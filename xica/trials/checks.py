@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.backends import require_cupy
 from .._core.checks import check_positive
 
 _MOST_VALUES = 1000
@@ -32,6 +33,18 @@ def byte_count(name: str, value: Any) -> float:
     if not parts or parts[2] not in _BYTES:
         raise ValueError(f'{name} must be a number of bytes or a size such as "500 MB", not {value!r}.')
     return check_positive(name, float(parts[1]) * _BYTES[parts[2]])
+
+
+def check_fits(n_bytes: int, what: str, advice: str, backend: str = "numpy") -> None:
+    """Memory is only handed out as it is filled, so without this the run would die near its end."""
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if backend == "cupy":
+        cupy = require_cupy()
+        free = cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()
+    if n_bytes > free:
+        raise ValueError(f"{what} needs {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. {advice}")
 
 
 def check_keys(given: Mapping[str, Any], known: Collection[str], place: str) -> None:

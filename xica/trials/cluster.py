@@ -1,6 +1,5 @@
 """Chunks on a Dask cluster. Three numbers go out for each, and its scores come back."""
 
-import functools
 import itertools
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
@@ -16,10 +15,6 @@ from .spec import Spec
 _MOST_PENDING = 1024
 
 
-def connect(address: str) -> Any:
-    return distributed.Client(address)
-
-
 def workers_backend(client: Any, backend: str) -> str:
     """The machine that submits the work often has no GPU when its workers do."""
     if not isinstance(client, distributed.Client):
@@ -31,7 +26,7 @@ def score_chunks(
     client: Any, spec: Spec, chunks: Iterator[Chunk], backend: str, advance: Callable[[int], object]
 ) -> Generator[tuple[Chunk, Scores], None, None]:
     # As a task the specification is sent once and, unlike scattered data, outlives a worker.
-    shared = client.submit(functools.partial(_identity, spec), pure=False)
+    shared = client.submit(lambda: spec, pure=False)
     pending: dict[Any, Chunk] = {}
     finishing = distributed.as_completed(loop=client.loop)
 
@@ -50,7 +45,3 @@ def score_chunks(
             top_up()
     finally:
         client.cancel([*pending, shared])
-
-
-def _identity(spec: Spec) -> Spec:
-    return spec

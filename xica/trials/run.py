@@ -5,13 +5,12 @@ import os
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any
 
-import psutil
 from tqdm import tqdm
 
-from .._core.backends import require_cupy, resolve_backend
+from .._core.backends import resolve_backend
 from .._core.checks import check_choice, check_whole
 from .batch import Scores
-from .checks import byte_count
+from .checks import byte_count, check_fits
 from .chunks import Chunk, batch_bytes, chunk_length, missing_chunks, score_chunk
 from .folder import Folder
 from .spec import MAX_TRIALS, checked_spec
@@ -85,13 +84,3 @@ class Run:
         from .cluster import score_chunks
 
         return score_chunks(self._client, self.spec, chunks, self._backend, advance)
-
-
-def check_fits(n_bytes: int, what: str, advice: str, backend: str = "numpy") -> None:
-    """Memory is only handed out as it is filled, so without this the run would die near its end."""
-    free = psutil.virtual_memory().available
-    if backend == "cupy":
-        cupy = require_cupy()
-        free = cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()
-    if n_bytes > free:
-        raise ValueError(f"{what} needs {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. {advice}")

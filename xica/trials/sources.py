@@ -1,7 +1,5 @@
 """The distributions that trials draw their sources from."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Callable, Mapping

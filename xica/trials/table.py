@@ -10,12 +10,17 @@ import pandas as pd
 from .._core.interfaces import Array
 from .._core.loop import Status
 from .batch import Scores, snr_columns
+from .checks import check_fits
 from .chunks import Chunk
 
 CONDITION = ["source", "n_sources", "n_samples", "noise"]
 STATUSES = [status.name.lower() for status in Status]
 # Narrow types keep a row to 29 bytes. The categorical columns are held as their codes.
 _LABELS = {"method": "i2", "source": "i2", "n_sources": "i2", "n_samples": "i4", "noise": "f8", "trial": "i4"}
+_USE_A_FOLDER = (
+    "Keep the scores on disk: xica.trials.write_trials, `xica trials` and `xica paper --folder` need no "
+    "table, and xica.trials.summarise takes their folder."
+)
 
 
 def status_codes(names: Any) -> Array:
@@ -36,18 +41,15 @@ class Grid:
         codes = {name: np.min_scalar_type(-len(names) - 2).str for name, names in self.categories.items()}
         self.dtypes = _LABELS | self.scores | codes
 
-    def table_bytes(self, n_trials: int) -> int:
-        """For this many trials, over all conditions."""
-        return n_trials * len(self.methods) * sum(np.dtype(dtype).itemsize for dtype in self.dtypes.values())
-
 
 class Table:
     """Space for all rows of `extent`, which chunks fill in any order. Nothing is ever copied whole."""
 
-    def __init__(self, grid: Grid, extent: Sequence[Chunk]) -> None:
+    def __init__(self, grid: Grid, extent: Sequence[Chunk], title: str = "The table") -> None:
         self._grid = grid
         n_methods = len(grid.methods)
         n_rows = n_methods * sum(chunk.n_trials for chunk in extent)
+        check_fits(n_rows * sum(np.dtype(x).itemsize for x in grid.dtypes.values()), title, _USE_A_FOLDER)
         self._columns = {name: np.empty(n_rows, dtype) for name, dtype in grid.dtypes.items()}
         self._blocks: dict[int, dict[str, Array]] = {}
         first = 0

@@ -6,15 +6,14 @@ from pathlib import Path
 from ..._core.checks import check_count
 from ...concepts.api import METHODS, learn_concepts
 from ...io.pairs import read_pairs
-from .._options import add_backend, check_outputs
+from .._options import add_backend, add_output, check_outputs
 
 _MOST_NAMES = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pairs", type=Path, help="the list; its paths start from its own folder")
-    parser.add_argument("-o", "--output", type=Path, help="the model to write (default: NAME_concepts.npz)")
-    parser.add_argument("--force", action="store_true", help="replace the model if it exists")
+    add_output(parser, "the model to write", "NAME_concepts.npz")
     parser.add_argument("-n", "--n-attributes", type=int, help="how many attributes (default: find out)")
     parser.add_argument("--method", choices=METHODS, default="auto")
     add_backend(parser, "numpy")

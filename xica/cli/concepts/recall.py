@@ -6,19 +6,13 @@ from pathlib import Path
 from ..._core.files import writing
 from ...concepts import load_concepts
 from ...io.audio import write_audio
-from .._options import add_backend, check_outputs
+from .._options import add_backend, add_output, check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="what `xica concepts learn` wrote")
     parser.add_argument("images", type=Path, nargs="+", metavar="image")
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        help="a folder for the recordings, as IMAGE-1.wav and so on (default: none)",
-    )
-    parser.add_argument("--force", action="store_true", help="replace the recordings of an earlier run")
+    add_output(parser, "a folder for the recordings, as IMAGE-1.wav and so on", "none")
     add_backend(parser, "numpy")
 
 
