@@ -22,7 +22,7 @@ SPECTRA = mixture(2, 200, dtype="complex64", n_trials=9).signals
 AUDIO = mixture(2, 8000, kind="sparse", dtype="float32").signals
 TABLE = np.ascontiguousarray(mixture(3, 100, dtype="float32").signals.T)
 X, Y = TABLE[:, :2], TABLE[:, 2:]
-FIXED = {"max_iter": 3, "tol": 0}
+FIXED = {"method": "auxica1", "max_iter": 3, "tol": 0}
 
 
 def used(result, signals):

@@ -64,7 +64,7 @@ def test_a_later_process_neither_traces_nor_loads_numba_until_the_source_changes
     shutil.copytree(PACKAGE, tmp_path / "xica", ignore=shutil.ignore_patterns("__pycache__"))
     cache = {"XICA_CACHE_DIR": str(tmp_path / "cache")}
     run("check(); assert 'numba' in sys.modules", tmp_path, **cache)
-    untraced = "import xica._kernels.fused; xica._kernels.fused.trace = None; check()"
+    untraced = "sys.setprofile(lambda frame, *_: frame.f_code.co_name == 'trace' and sys.exit(1)); check()"
     run(f"{untraced}; assert 'numba' not in sys.modules", tmp_path, **cache)
     # The reference kernels follow this change at once, so stale machine code would disagree with them.
     rules = tmp_path / "xica/separation/rules.py"

@@ -18,7 +18,6 @@ from .stacks import spans
 
 _SPANS_PER_THREAD = 8  # Problems stop at different times, so threads take work as they become free.
 _CGROUP = Path("/sys/fs/cgroup")
-_DASK_VARIABLES = ("MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS")  # In the order in which it sets them.
 _is_spread = contextvars.ContextVar("is_spread", default=False)
 
 
@@ -47,18 +46,19 @@ def _core_quota() -> int:
 def _omp_num_threads() -> str:
     """Its value, but for the 1 that Dask sets for its workers and leaves in the process that started them."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    may_be_dasks = asked == "1" and "distributed.nanny" in sys.modules and _DASK_VARIABLES[0] in os.environ
-    if not may_be_dasks or sys.modules["multiprocessing"].parent_process():
+    if asked != "1" or "distributed.nanny" not in sys.modules:
         return asked
-    # A variable that Dask only overwrote keeps its earlier place in the environment.
-    return _inherited_limit() or ("" if _DASK_VARIABLES in itertools.pairwise(os.environ) else asked)
+    if sys.modules["multiprocessing"].parent_process() or "OMP_NUM_THREADS" in _first_environment():
+        return asked  # This is a worker, or the limit was set before Python started.
+    # Dask adds these two together. A variable that the user had set keeps its earlier place.
+    return "" if ("MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS") in itertools.pairwise(os.environ) else asked
 
 
 @functools.cache
-def _inherited_limit() -> str:
+def _first_environment() -> dict[str, str]:
     import psutil
 
-    return psutil.Process().environ().get("OMP_NUM_THREADS", "")
+    return psutil.Process().environ()
 
 
 @functools.cache

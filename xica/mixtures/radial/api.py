@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._core.backends import Backend, move_like, namespace, resolve_backend, to_numpy
+from ..._core.backends import Backend, move_like, namespace, resolve_backend, to_numpy, working_on
 from ..._core.checks import check_count, check_positive
 from ..._core.chunks import solve_in_chunks
 from ..._core.inputs import MAX_CHANNELS, as_floating
@@ -166,7 +166,8 @@ def _solve(
     xp, (n_samples, n_features) = namespace(X), X.shape[-2:]
     if n_features > MAX_CHANNELS:
         raise ValueError(f"X has {n_features} columns, and the limit is {MAX_CHANNELS}. Reduce it with PCA.")
-    columns = {"sample_weight": _weights(sample_weight, X)}
+    with working_on(X):
+        columns = {"sample_weight": _weights(sample_weight, X)}
     entries = sys.maxsize
     if beta is not None:
         columns["beta"] = move_like(beta[..., None], X)
