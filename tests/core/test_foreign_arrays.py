@@ -1,4 +1,4 @@
-"""Every public call that takes arrays: from JAX, from Dask, under autocast, and on a GPU that is not current."""
+"""Every public call that takes arrays: from JAX or Dask, under autocast, and on a GPU that is not current."""
 
 import dataclasses
 import functools
@@ -174,7 +174,7 @@ def test_nan_on_a_gpu_that_is_not_current_is_named(to_second_gpu):
 
 
 def test_card_that_cupy_cannot_compile_for(monkeypatch):
-    class CompileException(Exception):  # noqa: N818  CuPy's name.
+    class CompileException(Exception):
         pass
 
     def arange(_):

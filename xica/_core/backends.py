@@ -162,7 +162,7 @@ def where_input_lives[**P, R](function: Callable[P, R]) -> Callable[P, R]:
             if not (is_jax_array(first) and any(first is value for value in (*args, *options.values()))):
                 return function(*args, **options)
             hosted = {name: _without_jax(value) for name, value in options.items()}
-            return move_like(function(*map(_without_jax, args), **hosted), first)  # type: ignore[arg-type]
+            return move_like(function(*map(_without_jax, args), **hosted), first)
 
     return wrapper
 

@@ -98,37 +98,35 @@ def spread(
         work(iter([slice(0, count)]))
         return
     n_spans = n_threads * int(max(1, min(_SPANS_PER_THREAD, most_spans / n_threads)))
-    queue = iter(list(spans(count, -(-count // n_spans))))
-    context = contextvars.copy_context()  # It carries NumPy's error state.
-    context.run(_is_spread.set, True)
-    helpers = []
-    try:
-        # Pools take no work once the main thread has ended. This thread then does all of it.
-        with contextlib.suppress(RuntimeError):
-            for _ in range(min(n_threads, count) - 1):
-                helpers.append(_pool(n_threads - 1).submit(context.copy().run, work, queue))
-        context.run(work, queue)
-    finally:
-        for _span in queue:  # After an interrupt, leave the helpers nothing more to start.
-            pass
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+    _share(work, iter(list(spans(count, -(-count // n_spans)))), min(n_threads, count) - 1)
 
 
 def spread_each(function: Callable[[int], None], count: int, is_worthwhile: bool) -> None:
     """Call `function` with each number below `count`. After an error, no further call starts."""
-    numbers = iter(range(count))
+    n_threads = min(thread_count(), count) if is_worthwhile else 1
+    _share(lambda numbers: list(map(function, numbers)), iter(range(count)), n_threads - 1)
 
-    def work(_: Iterator[slice]) -> None:
+
+def _share[Item](work: Callable[[Iterator[Item]], object], queue: Iterator[Item], n_helpers: int) -> None:
+    def work_through() -> None:
         try:
-            for number in numbers:
-                function(number)
+            work(queue)
         finally:
-            for _number in numbers:
-                pass
+            list(queue)  # After an error or an interrupt, the others find nothing more to start.
 
-    spread(work, count, is_worthwhile)
+    context, helpers = contextvars.copy_context(), []  # It carries NumPy's error state.
+    context.run(_is_spread.set, n_helpers > 0 or _is_spread.get())
+    try:
+        # Pools take no work once the main thread has ended. This thread then does all of it.
+        with contextlib.suppress(RuntimeError):
+            for _ in range(n_helpers):
+                helpers.append(_pool(thread_count() - 1).submit(context.copy().run, work_through))
+        context.run(work_through)
+    finally:
+        list(queue)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
 
 
 class SerialBlas(contextlib.AbstractContextManager[None]):

@@ -5,7 +5,6 @@ a file that has changed since its import nor a patched function can leave wrong 
 """
 
 import contextlib
-import dataclasses
 import functools
 import hashlib
 import marshal
@@ -37,7 +36,7 @@ def cached(key: object, make: Callable[[], bytes], *modules: types.ModuleType) -
     try:
         # The makers are large, so they are looked at once, and again only before a write.
         name = _fingerprint((key, np.__version__, _first_fingerprint(makers)))
-    except LookupError:
+    except (LookupError, ValueError):  # The second is a closure with an empty cell.
         return make()
     path = _folder() / name.hex()
 
@@ -50,7 +49,7 @@ def cached(key: object, make: Callable[[], bytes], *modules: types.ModuleType) -
         if stored == sealed(content := stored[: -len(name)]):
             return content
     content = make()
-    with contextlib.suppress(OSError, LookupError):  # Then each process compiles for itself.
+    with contextlib.suppress(OSError, LookupError, ValueError):  # Then each process compiles for itself.
         if _fingerprint(makers) == _first_fingerprint(makers):
             path.parent.mkdir(parents=True, exist_ok=True)
             _trim(path.parent)
@@ -61,11 +60,9 @@ def cached(key: object, make: Callable[[], bytes], *modules: types.ModuleType) -
 
 def cached_by_name(key: object, make: Callable[[], bytes]) -> bytes:
     """For code that passes through the tracer and a target: the packages beside this module."""
-    loaded = (
-        module for name, module in sorted(sys.modules.copy().items()) if name.startswith(f"{__package__}.")
-    )
+    packages = (x for _, x in sorted(vars(sys.modules[__package__]).items()) if hasattr(x, "__path__"))
     skeletons = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*/*.cu"))]
-    return cached((key, skeletons), make, *(module for module in loaded if hasattr(module, "__path__")))
+    return cached((key, skeletons), make, *packages)
 
 
 @functools.cache
@@ -116,10 +113,9 @@ def _contents(value: Any) -> object:
     if isinstance(value, type) and _is_ours(value.__module__):
         return value.__qualname__, value.__bases__, _members(value)
     if _is_ours(type(value).__module__):
-        names = (
-            value.__dataclass_fields__ if dataclasses.is_dataclass(value) else getattr(value, "__dict__", ())
-        )
-        return type(value), [getattr(value, name) for name in names], isinstance(value, tuple) and [*value]
+        # A dataclass's other attributes are cached properties, which come and go.
+        fields = getattr(value, "__dataclass_fields__", getattr(value, "__dict__", ()))
+        return type(value), [getattr(value, name) for name in fields], isinstance(value, tuple) and [*value]
     if isinstance(value, _WRAPPERS) or hasattr(value, "__wrapped__"):
         return [getattr(value, name, None) for name in _WRAPPED]
     if isinstance(value, dict | types.MappingProxyType):

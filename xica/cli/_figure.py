@@ -10,8 +10,11 @@ from .._core.files import check_writable, writing
 from ._options import add_output
 
 
-def add_figure_arguments(parser: argparse.ArgumentParser, stem: str) -> None:
+def add_figure_arguments(
+    parser: argparse.ArgumentParser, stem: str, seeded: str, seed: int | None = 0
+) -> None:
     add_output(parser, "the figure, as .png, .pdf or .svg", f"a new {stem}*.png")
+    parser.add_argument("--seed", type=int, default=seed, help=f"seed of {seeded} (default: 0)")
 
 
 def figure_path(options: argparse.Namespace, stem: str) -> Path:

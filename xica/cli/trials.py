@@ -36,10 +36,10 @@ def _client(address: str | None) -> Any:
     if address is None:
         return contextlib.nullcontext()
     try:
-        from distributed import Client
+        from ..trials.cluster import connect
     except ImportError as error:
         raise ValueError(f'--scheduler needs Dask: pip install "dask[distributed]" ({error}).') from None
-    return Client(address)
+    return connect(address)
 
 
 def _report(folder: Path, has_curves: bool) -> None:

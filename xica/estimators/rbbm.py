@@ -45,9 +45,7 @@ class RBBM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Array, y: None = None, sample_weight: Array | None = None) -> Self:
         X = training_table(self, X)
         options = self.get_params() | {"sample_weight": sample_weight}
-        if np.ndim(beta := options.pop("beta")) or (
-            sample_weight is not None and np.asarray(sample_weight).ndim > 1
-        ):
+        if np.ndim(beta := options.pop("beta")) or np.asarray(sample_weight).ndim > 1:
             raise ValueError("beta must be one number, and sample_weight one number for each sample.")
         if isinstance(beta, str):
             check_choice("beta", beta, ("nic",))

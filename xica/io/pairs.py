@@ -41,9 +41,9 @@ def _pairs(rows: Iterable[Row], folder: Path) -> Iterator[tuple[Path, Path]]:
     for line, cells in rows:
         images, recordings = _files(cells)
         has_unknown = any(
-            _is_file(folder, cell) for cell in set(cells) - {*images, *recordings} if "." in cell
+            (folder / cell).is_file() for cell in set(cells) - {*images, *recordings} if "." in cell
         )
-        is_comment = cells[0].startswith("#") and not _is_file(folder, cells[0])
+        is_comment = cells[0].startswith("#") and not (folder / cells[0]).is_file()
         if is_comment or not (images or recordings or has_unknown):
             continue  # Or a title, a header or a total.
         if len(images) != 1 or not recordings or has_unknown:
@@ -55,16 +55,9 @@ def _pairs(rows: Iterable[Row], folder: Path) -> Iterator[tuple[Path, Path]]:
             yield _located(folder, images[0], line), _located(folder, recording, line)
 
 
-def _is_file(folder: Path, cell: str) -> bool:
-    try:
-        return (folder / cell).is_file()
-    except OSError:  # A sentence can be too long for a name.
-        return False
-
-
 def _located(folder: Path, cell: str, line: int) -> Path:
     name = cell.replace("\\", "/")  # A list made on Windows.
-    if not _is_file(folder, name):
+    if not (folder / name).is_file():
         raise ValueError(
             f"line {line} names {cell!r}, and {folder / name} is not a file. "
             "Paths start from the folder of the list."

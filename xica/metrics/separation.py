@@ -1,6 +1,7 @@
 """The paper's SNR and the Amari index."""
 
 import math
+from collections.abc import Callable
 
 from .._core.backends import move_like, namespace, stage, where_input_lives
 from .._core.inputs import as_signals, check_finite
@@ -10,7 +11,6 @@ from .._core.samples import average, covariance
 from .assignment import assign, best_mean
 
 
-@where_input_lives
 def snr(estimates: Array, references: Array, *, rescale: bool = False) -> Array:
     """The signal-to-noise ratio in dB, averaged over the sources, under the best permutation.
 
@@ -27,21 +27,18 @@ def snr(estimates: Array, references: Array, *, rescale: bool = False) -> Array:
     -------
     (...)
     """
-    estimates = as_signals(estimates, "estimates")
-    scores, batch = _pairwise_snr(stage(estimates, None), references, rescale)
-    return move_like(namespace(scores).reshape(best_mean(scores), batch), estimates)
+    return _matched(best_mean, estimates, references, rescale)
+
+
+def best_permutation(estimates: Array, references: Array) -> Array:
+    """For each reference, the index of its estimate, whatever their scales: shape (..., sources)."""
+    return _matched(assign, estimates, references, rescale=True)
 
 
 @where_input_lives
-def best_permutation(estimates: Array, references: Array) -> Array:
-    """For each reference, the index of its estimate, whatever their scales: shape (..., sources)."""
-    estimates = as_signals(estimates, "estimates")
-    scores, batch = _pairwise_snr(stage(estimates, None), references, rescale=True)
-    return move_like(namespace(scores).reshape(assign(scores), (*batch, -1)), estimates)
-
-
-def _pairwise_snr(estimates: Array, references: Array, rescale: bool) -> tuple[Array, tuple[int, ...]]:
-    """A stack of (reference, estimate) matrices, and the leading axes that it stands for."""
+def _matched(choose: Callable[[Array], Array], estimates: Array, references: Array, rescale: bool) -> Array:
+    """What `choose` makes of the stack of (reference, estimate) matrices of SNRs."""
+    estimates = stage(template := as_signals(estimates, "estimates"), None)
     references = move_like(as_signals(references, "references"), estimates)
     *batch, size, n_samples = estimates.shape
     if estimates.shape != references.shape or size > n_samples:
@@ -59,7 +56,8 @@ def _pairwise_snr(estimates: Array, references: Array, rescale: bool) -> tuple[A
     wanted, given = powers[:, :size, :], powers[:, size:, :].mT
     if not xp.all(wanted > 0):
         raise ValueError("A reference is silent, so it has no SNR. Leave that source out.")
-    return snr_from_moments(xp, wanted, given, overlap, rescale), tuple(batch)
+    chosen = choose(snr_from_moments(xp, wanted, given, overlap, rescale))
+    return move_like(xp.reshape(chosen, (*batch, *chosen.shape[1:])), template)
 
 
 def snr_from_moments(xp: Namespace, wanted: Array, given: Array, overlap: Array, rescale: bool) -> Array:

@@ -15,6 +15,10 @@ from .spec import Spec
 _MOST_PENDING = 1024
 
 
+def connect(address: str) -> Any:
+    return distributed.Client(address)
+
+
 def workers_backend(client: Any, backend: str) -> str:
     """The machine that submits the work often has no GPU when its workers do."""
     if not isinstance(client, distributed.Client):

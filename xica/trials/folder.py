@@ -79,18 +79,15 @@ class Folder:
             if not (path / _MANIFEST).exists():
                 _write_manifest(path / _MANIFEST, description)
             folder = cls(path)
-            folder._check_same(description)
+            if difference := _difference(folder._description, description, ""):
+                raise ValueError(
+                    f"{path} holds a run with another specification: {difference}. Only n_trials may "
+                    "change; name another folder for anything else."
+                )
             (path / "chunks").mkdir(exist_ok=True)
             for draft in path.glob(_DRAFTS):
                 draft.unlink()
             yield folder
-
-    def _check_same(self, description: Mapping[str, Any]) -> None:
-        if difference := _difference(self._description, description, ""):
-            raise ValueError(
-                f"{self.path} holds a run with another specification: {difference}. Only n_trials may "
-                "change; name another folder for anything else."
-            )
 
     def check_extendable(self) -> None:
         if (version := self._manifest.get("xica_version")) != __version__:

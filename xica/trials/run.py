@@ -66,12 +66,8 @@ class Run:
     def _compute(self, finished: list[Chunk], *receivers: Callable[[Chunk, Scores], None]) -> None:
         style = {"unit": " trials", "unit_scale": True, "leave": False, "mininterval": 0.5}
         missing = missing_chunks(finished, self._lengths, self.n_trials)
-        with (
-            tqdm(
-                initial=self._count(finished), total=self._total, disable=not self._progress, **style
-            ) as bar,
-            contextlib.closing(self._score(missing, bar.update)) as results,
-        ):
+        bar = tqdm(initial=self._count(finished), total=self._total, disable=not self._progress, **style)
+        with bar, contextlib.closing(self._score(missing, bar.update)) as results:
             for chunk, scores in results:
                 for receive in receivers:
                     receive(chunk, scores)

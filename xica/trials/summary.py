@@ -92,13 +92,10 @@ def _snr_statistics(values: Array, level: float) -> dict[str, float]:
         pieces = np.array_split(scored, 1 + n // 2**20)  # No copy of it all in double precision.
         std = math.sqrt(sum(np.square(x - mean).sum() for x in pieces) / (n - 1)) if n > 1 else math.nan
         quantiles = np.quantile(scored, list(_QUANTILES.values()), overwrite_input=True)
-    reach = stdtrit(n - 1, level) * std / math.sqrt(n) if n > 1 else math.nan
-    spread = {"mean": mean, "ci_low": mean - reach, "ci_high": mean + reach, "std": std}
-    return (
-        {"n_trials": len(values), "n_scored": n}
-        | spread
-        | dict(zip(_QUANTILES, quantiles.tolist(), strict=True))
-    )
+    margin = stdtrit(n - 1, level) * std / math.sqrt(n) if n > 1 else math.nan
+    counts = {"n_trials": len(values), "n_scored": n}
+    spread = {"mean": mean, "ci_low": mean - margin, "ci_high": mean + margin, "std": std}
+    return counts | spread | dict(zip(_QUANTILES, quantiles.tolist(), strict=True))
 
 
 def _shares(status: Array, level: float) -> dict[str, float]:
@@ -106,10 +103,10 @@ def _shares(status: Array, level: float) -> dict[str, float]:
 
     n, z = len(status), ndtri(level)
     converged, diverged = (np.count_nonzero(status == code) for code in (Status.CONVERGED, Status.DIVERGED))
-    middle, reach = diverged + z**2 / 2, z * math.sqrt(diverged * (1 - diverged / n) + z**2 / 4)
+    middle, margin = diverged + z**2 / 2, z * math.sqrt(diverged * (1 - diverged / n) + z**2 / 4)
     return {
         "converged": converged / n,
         "diverged": diverged / n,
-        "diverged_low": (middle - reach) / (n + z**2) if diverged else 0.0,
-        "diverged_high": min((middle + reach) / (n + z**2), 1.0),
+        "diverged_low": (middle - margin) / (n + z**2) if diverged else 0.0,
+        "diverged_high": min((middle + margin) / (n + z**2), 1.0),
     }

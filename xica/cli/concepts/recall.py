@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     model, folder = load_concepts(options.model), options.output
-    paths = _paths(folder, options.images, model.n_attributes) if folder else []
     if folder:
+        paths = _paths(folder, options.images, model.n_attributes)
         check_outputs(paths, [options.model, *options.images], options.force)
 
     answers = model.recall(options.images, backend=options.backend)

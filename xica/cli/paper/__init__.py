@@ -23,9 +23,8 @@ class _SubCommands(argparse._SubParsersAction):  # type: ignore[type-arg]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.register("action", "parsers", _SubCommands)
-    add_figure_arguments(parser, "figure1")
+    add_figure_arguments(parser, "figure1", seeded="the trials", seed=None)
     parser.add_argument("--trials", type=float, help="trials for each condition (default: 100)")
-    parser.add_argument("--seed", type=int, help="seed of the trials (default: 0)")
     add_backend(parser, None, "auto")
     parser.add_argument("--folder", type=Path, help="keep the scores here, to resume or extend the run")
 
@@ -39,13 +38,9 @@ def run(options: argparse.Namespace) -> None:
     from ...trials.spec import MAX_TRIALS
 
     given = _DEFAULTS | {name: value for name, value in vars(options).items() if value is not None}
-    n_trials = check_whole("--trials", given["trials"], 1, MAX_TRIALS)
+    experiment: dict[str, Any] = EXPERIMENT | {name: given[name] for name in ("seed", "backend")}
+    experiment["n_trials"] = check_whole("--trials", given["trials"], 1, MAX_TRIALS)
     path = figure_path(options, "figure1")
-    experiment: dict[str, Any] = EXPERIMENT | {
-        "n_trials": n_trials,
-        "seed": given["seed"],
-        "backend": given["backend"],
-    }
     if options.folder:
         trials.write_trials(options.folder, **experiment)
     curves = trials.curves(options.folder or trials.run_trials(**experiment))

@@ -9,9 +9,8 @@ from .._figure import add_figure_arguments, figure_path, save_figure
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_figure_arguments(parser, "accuracy")
+    add_figure_arguments(parser, "accuracy", seeded="the first data set")
     parser.add_argument("--trials", type=int, default=1, help="data sets to average over (default: 1)")
-    parser.add_argument("--seed", type=int, default=0, help="seed of the first (default: 0)")
 
 
 def run(options: argparse.Namespace) -> None:

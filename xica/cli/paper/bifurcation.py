@@ -13,9 +13,8 @@ _MOST_CENTERS = 1000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_figure_arguments(parser, "bifurcation")
+    add_figure_arguments(parser, "bifurcation", seeded="the samples")
     parser.add_argument("--centers", type=int, default=100, help="h, the number of centres (default: 100)")
-    parser.add_argument("--seed", type=int, default=0, help="seed of the samples (default: 0)")
 
 
 def run(options: argparse.Namespace) -> None:

@@ -11,8 +11,7 @@ _N_PRINTED = 15
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_figure_arguments(parser, "correlations")
-    parser.add_argument("--seed", type=int, default=0, help="seed of the images and speech (default: 0)")
+    add_figure_arguments(parser, "correlations", seeded="the images and speech")
 
 
 def run(options: argparse.Namespace) -> None:

@@ -12,11 +12,10 @@ _MOST_CENTERS, _MOST_SAMPLES, _MOST_TRIALS = 100, 10**7, 10**6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_figure_arguments(parser, "nic")
+    add_figure_arguments(parser, "nic", seeded="the trials")
     parser.add_argument("--centers", type=int, default=2, help="h, the number of centres (default: 2)")
     parser.add_argument("--samples", type=int, default=1000, help="P, the samples in a trial (default: 1000)")
     parser.add_argument("--trials", type=int, default=10_000, help="sets of samples (default: 10000)")
-    parser.add_argument("--seed", type=int, default=0, help="seed of the trials (default: 0)")
 
 
 def run(options: argparse.Namespace) -> None:
