@@ -11,7 +11,7 @@ from xica.trials.api import with_defaults
 from xica.trials.generation import batch_holding, batch_size
 from xica.trials.spec import checked_spec
 
-OPTIONS = {"sources": "stationary", "n_sources": 2, "n_samples": 1000}
+OPTIONS = {"sources": "stationary", "n_sources": 2, "n_samples": 1000, "score_at": ()}
 [CONDITION] = checked_spec(with_defaults(OPTIONS)).conditions
 
 
@@ -45,13 +45,7 @@ def test_gpus_scores_do_not_depend_on_the_number_of_trials(cupy, monkeypatch):
     np.testing.assert_allclose(on_gpu.signals.get(), on_cpu.signals, atol=1e-3)
 
 
-def test_batch_that_does_not_fit_the_gpu_is_refused(cupy):
+def test_batch_that_does_not_fit_the_gpu_is_refused(cupy, monkeypatch):
+    monkeypatch.setattr("xica.trials.chunks._COPIES_OF_SIGNALS", 10**6)
     with pytest.raises(ValueError, match=r"A batch needs .* Free the GPU"):
-        run(
-            sources="gaussian",
-            n_sources=1000,
-            n_samples=200_000,
-            score_at=range(1000),
-            precision="double",
-            backend="cupy",
-        )
+        run(**OPTIONS, backend="cupy")
