@@ -6,12 +6,13 @@ from tests.support.checks import mixture
 from xica._core.backends import to_numpy
 
 
+@pytest.mark.parametrize("kernels", ["auto", "reference"])
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
-def test_bootstrap_tells_sources_from_noise(convert, dtype):
+def test_bootstrap_tells_sources_from_noise(convert, dtype, kernels):
     trial = mixture(6, 2000, dtype=dtype)
     sources = np.vstack([trial.sources[:2], xica.datasets.random_mixing((4, 2000), dtype=dtype, seed=1)])
     with pytest.warns(xica.IdentifiabilityWarning):
-        found = xica.stability(convert(trial.mixing @ sources), 12, bootstrap=True)
+        found = xica.stability(convert(trial.mixing @ sources), 12, bootstrap=True, kernels=kernels)
     scores, is_real = to_numpy(found.scores), to_numpy(found.result.identifiable)
     assert is_real.sum() == 2
     assert scores[is_real].min() > 0.98

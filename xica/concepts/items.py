@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import array_api_compat
 import numpy as np
 
-from .._core.backends import move_like, namespace
+from .._core.backends import move_like, namespace, where_input_lives
 from .._core.interfaces import Array
 from .._core.stacks import join
 from .._core.threads import serial_blas, spread_each
@@ -30,6 +30,7 @@ class Items(NamedTuple):
         item = self.distinct[number]
         return os.fspath(item) if is_path(item) else f"{self.name}[{self.places[number]}]"
 
+    @where_input_lives
     def repeated(self, rows: Array) -> Array:
         """From a row for each distinct item to a row for each that was given."""
         return namespace(rows).take(rows, move_like(self.order, rows), axis=0)

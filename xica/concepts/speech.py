@@ -107,7 +107,7 @@ def describe_speech(speech: Speech, average: bool, backend: str | None) -> Array
 
     blocks = _blocks(lengths[ranked], _GPU_SAMPLES if on_gpu else _HOST_SAMPLES)
     rows = rows_of(of_block, blocks, isinstance(waves[0], np.ndarray) and not on_gpu)
-    return namespace(rows).take(rows, move_like(np.argsort(ranked)[speech.items.order], rows), axis=0)
+    return speech.items._replace(order=np.argsort(ranked)[speech.items.order]).repeated(rows)
 
 
 def _resampled(wave: Array, own_rate: int, rate: int) -> Array:

@@ -11,7 +11,6 @@ from .._core.backends import Backend
 from .._core.checks import check_choice
 from .._core.interfaces import Array
 from ..separation import Contrast, auxica
-from ..separation.ica import Method
 from ._validation import DTYPES, new_table, training_table
 
 
@@ -39,7 +38,7 @@ class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
 
     n_components: int | None = None
     _: dataclasses.KW_ONLY
-    method: Method = "auto"
+    method: str = "auto"
     contrast: str | Contrast = "auto"
     whiten: str | bool = "unit-variance"
     max_iter: int = 1000

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.backends import move_like, namespace
-from ..._core.interfaces import Array, Kernels, Namespace
+from ..._core.interfaces import Array, Evaluator, Namespace
 from ..._core.linalg import power, tiny
-from ..._core.parts import Part
 from ..._core.samples import average, sample_mean
 
 # Fitted on speech and music by benchmarks/alignment_weights.py. Weights are relative to that of dominance,
@@ -31,7 +30,7 @@ class Cues(NamedTuple):
     """The outer product of its mixing vector."""
 
 
-def bin_cues(kernels: Kernels, Z: Array, W: Array, directions: Array) -> Cues:
+def bin_cues(kernels: Evaluator, Z: Array, W: Array, directions: Array) -> Cues:
     xp, (n_bins, n_sources, n_frames) = namespace(Z), Z.shape
     mean, spread, level = kernels.run(_share_statistics, Z, W)
     loud = xp.sort(level[:, 0, 0])[int(_FULL_WEIGHT_QUANTILE * n_bins)]
@@ -51,7 +50,6 @@ def _powers_and_total(xp: Namespace, z: Array, W: Array) -> tuple[Array, Array]:
     return powers, xp.sum(powers, axis=-2, keepdims=True) + _POWER_FLOOR
 
 
-@Part
 def _share_statistics(xp: Namespace, Z: Array, W: Array) -> tuple[Array, Array, Array]:
     """The mean and the standard deviation of each source's share of the power, and the bin's mean power."""
 
