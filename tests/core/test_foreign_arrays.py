@@ -80,9 +80,11 @@ def lesson():
     return xica.datasets.spoken_digits(n_train=1, n_test=1, size=(32, 32), takes=takes, seed=0)
 
 
-def concepts(to):
+def concepts(to, **options):
     images, utterances, rate, _, test_images, _ = vars(lesson()).values()
-    model = xica.learn_concepts(to(np.stack(images)), to(np.stack(utterances)), rate, n_attributes=3)
+    model = xica.learn_concepts(
+        to(np.stack(images)), to(np.stack(utterances)), rate, n_attributes=3, **options
+    )
     return [model.recall(to(test_images[:4]))]
 
 
@@ -100,6 +102,7 @@ CALLS = {
     "path": path,
     "bias": lambda to: [xica.rbbm_bias(to(X), 2, [0.01], 50, n_trials=5).effective_parameters],
     "concepts": concepts,
+    "concepts_by_paper": functools.partial(concepts, method="paper"),
     "metrics": metrics,
     "images": lambda to: [xica.datasets.Mixture(*map(to, dataclasses.astuple(TRIAL))).images()],
 }

@@ -75,8 +75,9 @@ def describe_chroma(items: Items, size: tuple[int, int], backend: str | None) ->
 
 
 def check_coloured(items: Items, chroma: Array) -> None:
-    xp = namespace(chroma)
-    if (is_grey := to_numpy(xp.max(xp.abs(chroma), axis=1) < _NO_CHROMA)).any():
+    with working_on(chroma):
+        is_grey = to_numpy(namespace(chroma).max(abs(chroma), axis=1) < _NO_CHROMA)
+    if is_grey.any():
         raise ValueError(
             f'{items.label(items.order[is_grey.argmax()])} is grey, and method="paper" discards brightness, '
             "so it sees nothing there. Use the default method."

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import array_api_compat
 import numpy as np
 
-from .._core.backends import move_like, namespace, where_input_lives
+from .._core.backends import move_like, namespace, where_input_lives, working_on
 from .._core.interfaces import Array
 from .._core.stacks import join
 from .._core.threads import serial_blas, spread_each
@@ -94,4 +94,5 @@ def rows_of(describe: Callable[[slice], Array], blocks: list[slice], is_numpy: b
     is_threaded = is_numpy and len(blocks) >= _BLOCKS_FOR_THREADS
     with serial_blas if is_threaded else contextlib.nullcontext():
         spread_each(describe_one, len(blocks), is_threaded)
-    return join([move_like(part, parts[0]) for part in parts])
+    with working_on(parts[0]):
+        return join([move_like(part, parts[0]) for part in parts])
