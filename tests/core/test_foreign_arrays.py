@@ -75,8 +75,11 @@ def metrics(to):
 
 @functools.cache
 def lesson():
-    tones = (np.sin(np.arange(3000) * (0.05 + 0.04 * n), dtype="f4") * np.hanning(3000) for n in range(17))
-    takes = {word: [tone] for word, tone in zip(lessons.WORDS, tones, strict=True)}
+    rng, time = np.random.default_rng(0), np.arange(3000)
+    tones = (
+        np.sin(time * (0.05 + 0.04 * n)) * np.hanning(3000) + rng.normal(0, 0.01, 3000) for n in range(17)
+    )
+    takes = {word: [np.float32(tone)] for word, tone in zip(lessons.WORDS, tones, strict=True)}
     return xica.datasets.spoken_digits(n_train=1, n_test=1, size=(32, 32), takes=takes, seed=0)
 
 
@@ -85,7 +88,10 @@ def concepts(to, **options):
     model = xica.learn_concepts(
         to(np.stack(images)), to(np.stack(utterances)), rate, n_attributes=3, **options
     )
-    return [model.recall(to(test_images[:4]))]
+    answers = model.recall(to(test_images[:4]))
+    assert answers.device == model.correlations.device
+    # The paper's answers hang on rounding where there are so few utterances.
+    return [model.correlations[:3] if options else answers]
 
 
 CALLS = {

@@ -75,7 +75,7 @@ class StreamSeparator:
         self._backend = resolve_backend(backend)
         self._framer, self._adder = Framer(self.latency), Adder()
         self._ready: Array = None
-        self._template: Array = np.empty((self.n_microphones, 0))
+        self._template: Array = np.empty(0)
 
     def process(self, block: Array) -> Array:
         """As many separated samples as `block` has, `latency` late. Both are (microphones, samples).
@@ -95,8 +95,7 @@ class StreamSeparator:
 
     def flush(self) -> Array:
         """The last `latency` samples, at the end of a stream. It is the same as that much silence."""
-        with working_on(self._template):
-            return self.process(pad(self._template, self.latency, -1))
+        return self.process(move_like(np.zeros((self.n_microphones, self.latency)), self._template))
 
     def _separated(self, samples: Array) -> Iterator[Array]:
         for span in spans(samples.shape[-1], _MOST_FRAMES_AT_ONCE * self._hop):
