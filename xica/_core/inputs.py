@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import array_api_compat
 import numpy as np
 
-from .backends import namespace, to_numpy
+from .backends import namespace, to_numpy, working_on
 from .interfaces import Array
 
 MAX_CHANNELS = 1024
@@ -30,8 +30,11 @@ def as_floating(values: object, name: str) -> Array:
     elif xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits <= 32:
         dtype = xp.float32
     else:
-        dtype = xp.float64
-    return xp.astype(array, dtype, copy=False)
+        dtype = xp.result_type(float) if array_api_compat.is_jax_array(array) else xp.float64
+    if array.dtype == dtype:
+        return array
+    with working_on(array):
+        return xp.astype(array, dtype)
 
 
 def _frame_as_numbers(frame: Any, name: str) -> Array:
@@ -77,8 +80,9 @@ def check_separable(shape: tuple[int, ...]) -> None:
 def check_finite(signals: Array, name: str = "X", first_sample: int = 0) -> None:
     """Name the first NaN or infinity, if there is one."""
     xp = namespace(signals)
-    finite = xp.isfinite(signals)
-    if not xp.all(finite):
+    with working_on(signals):
+        if xp.all(finite := xp.isfinite(signals)):
+            return
         index = tuple(int(i) for i in np.unravel_index(np.argmin(to_numpy(finite)), signals.shape))
         *problem, channel, sample = index
         raise ValueError(

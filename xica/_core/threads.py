@@ -4,26 +4,61 @@ import contextlib
 import contextvars
 import functools
 import importlib
+import itertools
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from .stacks import spans
 
 _SPANS_PER_THREAD = 8  # Problems stop at different times, so threads take work as they become free.
+_CGROUP = Path("/sys/fs/cgroup")
 _is_spread = contextvars.ContextVar("is_spread", default=False)
 
 
 def thread_count() -> int:
-    """One for each core, unless OMP_NUM_THREADS says otherwise, as it does in joblib's and Dask's workers."""
+    """One for each usable core, unless OMP_NUM_THREADS is set, as it is in joblib's and Dask's workers."""
     if _is_spread.get():
         return 1
-    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        return max(int(asked), 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for asked in (_omp_num_threads(), os.environ.get("PYTHON_CPU_COUNT", "")):
+        if asked.isdecimal():
+            return max(int(asked), 1)
+    quota = _core_quota()
+    return min(len(os.sched_getaffinity(0)), quota) if hasattr(os, "sched_getaffinity") else quota
+
+
+@functools.cache
+def _core_quota() -> int:
+    """The machine's cores, or a container's share. Importing joblib for this would slow a first call."""
+    count = os.cpu_count() or 1
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2, and 1.
+        with contextlib.suppress(OSError, ValueError):  # No quota is written as "max" or -1.
+            quota, period = map(int, " ".join((_CGROUP / name).read_text() for name in names).split())
+            return min(count, math.ceil(quota / period)) if quota > 0 else count
+    return count
+
+
+def _omp_num_threads() -> str:
+    """Its value, but for the 1 that Dask sets for its workers and leaves in the process that started them."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked != "1" or "distributed.nanny" not in sys.modules:
+        return asked
+    if sys.modules["multiprocessing"].parent_process() or "OMP_NUM_THREADS" in _first_environment():
+        return asked  # This is a worker, or the limit was set before Python started.
+    # Dask adds these two together. A variable that the user had set keeps its earlier place.
+    return "" if ("MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS") in itertools.pairwise(os.environ) else asked
+
+
+@functools.cache
+def _first_environment() -> dict[str, str]:
+    import psutil
+
+    return psutil.Process().environ()
 
 
 @functools.cache
@@ -63,34 +98,35 @@ def spread(
         work(iter([slice(0, count)]))
         return
     n_spans = n_threads * int(max(1, min(_SPANS_PER_THREAD, most_spans / n_threads)))
-    queue = iter(list(spans(count, -(-count // n_spans))))
-    context = contextvars.copy_context()  # It carries NumPy's error state.
-    context.run(_is_spread.set, True)
-    pool = _pool(n_threads - 1)
-    helpers = [pool.submit(context.copy().run, work, queue) for _ in range(min(n_threads, count) - 1)]
-    try:
-        context.run(work, queue)
-    finally:
-        for _ in queue:  # After an interrupt, leave the helpers nothing more to start.
-            pass
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+    _share(work, iter(list(spans(count, -(-count // n_spans)))), min(n_threads, count) - 1)
 
 
 def spread_each(function: Callable[[int], None], count: int, is_worthwhile: bool) -> None:
     """Call `function` with each number below `count`. After an error, no further call starts."""
-    numbers = iter(range(count))
+    n_threads = min(thread_count(), count) if is_worthwhile else 1
+    _share(lambda numbers: list(map(function, numbers)), iter(range(count)), n_threads - 1)
 
-    def work(_: Iterator[slice]) -> None:
+
+def _share[Item](work: Callable[[Iterator[Item]], object], queue: Iterator[Item], n_helpers: int) -> None:
+    def work_through() -> None:
         try:
-            for number in numbers:
-                function(number)
+            work(queue)
         finally:
-            for _number in numbers:
-                pass
+            list(queue)  # After an error or an interrupt, the others find nothing more to start.
 
-    spread(work, count, is_worthwhile)
+    context, helpers = contextvars.copy_context(), []  # It carries NumPy's error state.
+    context.run(_is_spread.set, n_helpers > 0 or _is_spread.get())
+    try:
+        # Pools take no work once the main thread has ended. This thread then does all of it.
+        with contextlib.suppress(RuntimeError):
+            for _ in range(n_helpers):
+                helpers.append(_pool(thread_count() - 1).submit(context.copy().run, work_through))
+        context.run(work_through)
+    finally:
+        list(queue)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
 
 
 class SerialBlas(contextlib.AbstractContextManager[None]):
@@ -100,7 +136,8 @@ class SerialBlas(contextlib.AbstractContextManager[None]):
         """`module` is the one that loads the BLAS."""
         self._module = module
         self._lock = threading.Lock()
-        self._n_inside = 0
+        # For each holder of a limit, an entry for each call that is inside. The first restores the limit.
+        self._entered: dict[int, list[Any]] = {}
         locks_before_fork.append(self._lock)
 
     @functools.cached_property
@@ -108,19 +145,32 @@ class SerialBlas(contextlib.AbstractContextManager[None]):
         import threadpoolctl
 
         importlib.import_module(self._module)
-        return threadpoolctl.ThreadpoolController()
+        return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+    def _holder(self) -> int:
+        """OpenBLAS on its own threads has one limit for the process. Others have one for each thread."""
+        is_shared = all(
+            vars(blas).get("threading_layer") == "pthreads" for blas in self._controller.lib_controllers
+        )
+        return 0 if is_shared else threading.get_ident()
+
+    def _limit(self) -> Any:
+        # A limit of 1 is somebody else's, and may be lifted before we leave.
+        threaded = [blas.filepath for blas in self._controller.lib_controllers if blas.num_threads != 1]
+        selection = self._controller.select(filepath=threaded)
+        limit = selection.limit(limits=1)
+        # threadpoolctl ignores all other threads until the one that set a limit has left a `with`.
+        with selection.limit():
+            return limit
 
     def __enter__(self) -> None:
         with self._lock:
-            if self._n_inside == 0:
-                self._limit = self._controller.limit(limits=1, user_api="blas")
-            self._n_inside += 1
+            calls = self._entered.setdefault(self._holder(), [])
+            calls.append(contextlib.nullcontext() if calls else self._limit())
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._n_inside -= 1
-            if self._n_inside == 0:
-                self._limit.restore_original_limits()
+        with self._lock, self._entered[self._holder()].pop():
+            pass
 
 
 serial_blas = SerialBlas("numpy")

@@ -1,7 +1,5 @@
 """The three sources of the AuxICA paper (eqs. 19-21), and random instantaneous mixtures of them."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Callable
@@ -9,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.backends import require_cupy, resolve_backend
+from .._core.backends import require_cupy, resolve_backend, where_input_lives
 from .._core.checks import check_choice, check_count
 from .._core.interfaces import Array, DType, Namespace
 
@@ -33,6 +31,7 @@ class Mixture:
     sources: Array
     mixing: Array
 
+    @where_input_lives
     def images(self, reference: int = 0) -> Array:
         """Each source as channel `reference` hears it: the truth for `ICAResult.project_back`."""
         return self.mixing[..., reference, :, None] * self.sources

@@ -1,5 +1,6 @@
 """ICA as a scikit-learn transformer."""
 
+import dataclasses
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..separation import Contrast, auxica
 from ._validation import DTYPES, hosted, new_table, training_table
 
 
+@dataclasses.dataclass(repr=False, eq=False)
 class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """`xica.auxica` on real tables of shape (samples, features), in the place of scikit-learn's FastICA.
 
@@ -34,26 +36,15 @@ class AuxICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
     n_iter_, converged_, n_features_in_, feature_names_in_
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        method: str = "auto",
-        contrast: str | Contrast = "auto",
-        whiten: str | bool = "unit-variance",
-        max_iter: int = 1000,
-        tol: float | None = None,
-        backend: Backend = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.method = method
-        self.contrast = contrast
-        self.whiten = whiten
-        self.max_iter = max_iter
-        self.tol = tol
-        self.backend = backend
-        self.random_state = random_state
+    n_components: int | None = None
+    _: dataclasses.KW_ONLY
+    method: str = "auto"
+    contrast: str | Contrast = "auto"
+    whiten: str | bool = "unit-variance"
+    max_iter: int = 1000
+    tol: float | None = None
+    backend: Backend = None
+    random_state: Any = None
 
     def fit(self, X: Array, y: None = None) -> Self:
         self.fit_transform(X)

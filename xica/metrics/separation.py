@@ -1,8 +1,9 @@
 """The paper's SNR and the Amari index."""
 
 import math
+from collections.abc import Callable
 
-from .._core.backends import move_like, namespace, stage, working_on
+from .._core.backends import move_like, namespace, stage, where_input_lives
 from .._core.inputs import as_signals, check_finite
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import diagonal, power, tiny, to_double
@@ -26,20 +27,18 @@ def snr(estimates: Array, references: Array, *, rescale: bool = False) -> Array:
     -------
     (...)
     """
-    estimates = as_signals(estimates, "estimates")
-    scores, batch = _pairwise_snr(stage(estimates, None), references, rescale)
-    return move_like(namespace(scores).reshape(best_mean(scores), batch), estimates)
+    return _matched(best_mean, estimates, references, rescale)
 
 
 def best_permutation(estimates: Array, references: Array) -> Array:
     """For each reference, the index of its estimate, whatever their scales: shape (..., sources)."""
-    estimates = as_signals(estimates, "estimates")
-    scores, batch = _pairwise_snr(stage(estimates, None), references, rescale=True)
-    return move_like(namespace(scores).reshape(assign(scores), (*batch, -1)), estimates)
+    return _matched(assign, estimates, references, rescale=True)
 
 
-def _pairwise_snr(estimates: Array, references: Array, rescale: bool) -> tuple[Array, tuple[int, ...]]:
-    """A stack of (reference, estimate) matrices, and the leading axes that it stands for."""
+@where_input_lives
+def _matched(choose: Callable[[Array], Array], estimates: Array, references: Array, rescale: bool) -> Array:
+    """What `choose` makes of the stack of (reference, estimate) matrices of SNRs."""
+    estimates = stage(template := as_signals(estimates, "estimates"), None)
     references = move_like(as_signals(references, "references"), estimates)
     *batch, size, n_samples = estimates.shape
     if estimates.shape != references.shape or size > n_samples:
@@ -48,17 +47,17 @@ def _pairwise_snr(estimates: Array, references: Array, rescale: bool) -> tuple[A
             f"than sources, but have {tuple(estimates.shape)} and {tuple(references.shape)}."
         )
     xp = namespace(estimates)
-    with working_on(estimates):
-        both = xp.reshape(xp.concat([references, estimates], axis=-2), (-1, 2 * size, n_samples))
-        moments = average(both, lambda x: covariance(xp, to_double(xp, x)))
-        if not xp.all(xp.isfinite(moments)):
-            check_finite(estimates, "estimates")
-            check_finite(references, "references")
-        powers, overlap = diagonal(xp, moments), moments[:, :size, size:]
-        wanted, given = powers[:, :size, :], powers[:, size:, :].mT
-        if not xp.all(wanted > 0):
-            raise ValueError("A reference is silent, so it has no SNR. Leave that source out.")
-        return snr_from_moments(xp, wanted, given, overlap, rescale), tuple(batch)
+    both = xp.reshape(xp.concat([references, estimates], axis=-2), (-1, 2 * size, n_samples))
+    moments = average(both, lambda x: covariance(xp, to_double(xp, x)))
+    if not xp.all(xp.isfinite(moments)):
+        check_finite(estimates, "estimates")
+        check_finite(references, "references")
+    powers, overlap = diagonal(xp, moments), moments[:, :size, size:]
+    wanted, given = powers[:, :size, :], powers[:, size:, :].mT
+    if not xp.all(wanted > 0):
+        raise ValueError("A reference is silent, so it has no SNR. Leave that source out.")
+    chosen = choose(snr_from_moments(xp, wanted, given, overlap, rescale))
+    return move_like(xp.reshape(chosen, (*batch, *chosen.shape[1:])), template)
 
 
 def snr_from_moments(xp: Namespace, wanted: Array, given: Array, overlap: Array, rescale: bool) -> Array:
@@ -67,9 +66,10 @@ def snr_from_moments(xp: Namespace, wanted: Array, given: Array, overlap: Array,
         error = wanted - power(xp, overlap / xp.sqrt(given + tiny(xp, given)))
     else:
         error = wanted + given - 2 * xp.real(overlap)
-    return xp.log(xp.clip(error / wanted, min=float(xp.finfo(xp.float64).eps))) * (-10 / math.log(10))
+    return xp.log(xp.maximum(error / wanted, float(xp.finfo(xp.float64).eps))) * (-10 / math.log(10))
 
 
+@where_input_lives
 def amari_index(demixing: Array, mixing: Array) -> Array:
     """How far ``demixing @ mixing`` is from a scaled permutation: 0 if it is one, and at most 1.
 

@@ -17,11 +17,6 @@ from ..separation import Contrast
 if TYPE_CHECKING:
     import pandas as pd
 
-_USE_A_FOLDER = (
-    "Keep the scores on disk: xica.trials.write_trials, `xica trials` and `xica paper --folder` need no "
-    "table, and xica.trials.summarise takes their folder."
-)
-
 
 def run_trials(
     methods: Any = "auto",
@@ -101,18 +96,13 @@ def run_trials(
     """
     options = dict(locals())
     from .chunks import Chunk
-    from .run import Run, check_fits
+    from .run import Run
     from .table import Grid, Table
 
     run = Run(options)
     grid = Grid(run.spec.description)
     extent = [Chunk(number, 0, run.n_trials) for number in range(len(grid.conditions))]
-    check_fits(
-        grid.table_bytes(run.n_trials * len(extent)),
-        f"The table for n_trials={run.n_trials:,}",
-        _USE_A_FOLDER,
-    )
-    table = Table(grid, extent)
+    table = Table(grid, extent, f"The table for n_trials={run.n_trials:,}")
     run.complete(table.put)
     return table.frame()
 
@@ -127,13 +117,10 @@ def write_trials(out: str | os.PathLike[str], **options: Any) -> None:
 def read_trials(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """The table of all trials that a folder holds, even while its run is unfinished."""
     from .folder import Folder
-    from .run import check_fits
     from .table import Table
 
     stored = Folder(folder)
-    chunks = stored.chunks()
-    check_fits(stored.grid.table_bytes(sum(chunk.n_trials for chunk in chunks)), "The table", _USE_A_FOLDER)
-    table = Table(stored.grid, chunks)
+    table = Table(stored.grid, chunks := stored.chunks())
     for chunk in chunks:
         table.put(chunk, stored.read(chunk))
     return table.frame()
@@ -151,15 +138,18 @@ def regenerate(
     backend: Literal["auto", "numpy", "cupy"] = "auto",
 ) -> Mixture:
     """The data behind a row of the table, as arrays of the backend. Its signals include any noise."""
-    from .generation import batch_size, draw_batch
+    from .generation import batch_holding, draw_batch
     from .spec import MAX_TRIALS, checked_spec
 
     axes = {"sources": [source], "n_sources": [n_sources], "n_samples": [n_samples], "noise": [noise]}
     [condition] = checked_spec(with_defaults(axes | {"seed": seed, "precision": precision})).conditions
     device = resolve_backend(backend) or "numpy"
-    number, index = divmod(check_whole("trial", trial, 0, MAX_TRIALS - 1), batch_size(condition, device))
+    trial = check_whole("trial", trial, 0, MAX_TRIALS - 1)
     with np.errstate(all="ignore"):
-        batch = draw_batch(condition, number, device)
+        batch, index = (
+            draw_batch(condition, trial, device),
+            batch_holding(condition, trial, device).index(trial),
+        )
     own = slice(condition.n_sources)
     return Mixture(
         batch.signals[index].copy(), batch.causes[index, own].copy(), batch.gains[index, :, own].copy()

@@ -27,9 +27,9 @@ def snr_columns(score_at: Iterable[int]) -> list[str]:
 
 
 @np.errstate(all="ignore")  # A failing trial has its status.
-def score_batch(spec: Spec, condition: Condition, number: int, backend: str) -> Scores:
-    batch = draw_batch(condition, number, backend)
-    _check_finite(batch, condition, number)
+def score_batch(spec: Spec, condition: Condition, first: int, backend: str) -> Scores:
+    batch = draw_batch(condition, first, backend)
+    _check_finite(batch, condition, first)
     kernels, found = Kernels("auto", is_long_job=True), dict[str, Array]()
     centrings = [ica.centring(method.center, condition.dtype.kind == "c") for method in spec.methods]
     for centring in dict.fromkeys(centrings):
@@ -57,13 +57,13 @@ def _score_methods(
     return found
 
 
-def _check_finite(batch: Batch, condition: Condition, number: int) -> None:
+def _check_finite(batch: Batch, condition: Condition, first: int) -> None:
     if condition.source.is_built_in:
         return
     xp = namespace(batch.moments)
     powers = to_numpy(xp.abs(batch.moments).max(axis=(1, 2)))
     if not np.isfinite(powers).all():
-        trial = number * len(powers) + np.argmin(np.isfinite(powers))
+        trial = first + np.argmin(np.isfinite(powers))
         raise ValueError(
             f"Source {condition.source.name!r} gave NaN, an infinity or a value whose square overflows, "
             f"in trial {trial} of {condition.n_sources} x {condition.n_samples}."

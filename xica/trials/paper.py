@@ -13,7 +13,7 @@ from .._kernels import Kernels
 from ..datasets import SOURCES
 from ..separation.engine import White, fit_by_rank
 from .api import with_defaults
-from .generation import draw_batch
+from .generation import batch_size, draw_batch
 from .methods import Method
 from .separation import separate
 from .spec import checked_spec
@@ -58,9 +58,8 @@ def iteration_times(backend: str) -> Iterator[dict[str, Any]]:
         return {}
 
     for condition in spec.conditions:
-        fit_by_rank(
-            Kernels("auto"), draw_batch(condition, 0, device).signals, condition.n_sources, None, keep
-        )
+        full_batch = draw_batch(condition, batch_size(condition, device), device)
+        fit_by_rank(Kernels("auto"), full_batch.signals, condition.n_sources, None, keep)
         white = batches[-1]  # Those of full rank.
         rounds = [[_seconds(rule, white, clock) for rule in rules.values()] for _ in range(_ROUNDS)]
         few, many = np.min(rounds, axis=0).T
