@@ -17,7 +17,7 @@ _SOUND_WEIGHT, _FEW_TAKES = 1.5, 8
 _FLOOR = 0.5  # In a cosine, a group's lift with itself counts as at least this.
 # A group with less lift with itself is said of any image alike: a whole attribute, or a meaningless word.
 _EVEN = 0.15
-# Words oppose each other, from 0 to 1. The number of attributes must not hang on where the bar is.
+# Words whose opposition (0 to 1) is above the bar form an attribute. The other bars must give as many.
 _BAR, _OTHER_BARS, _LOWEST_BAR = 0.4, (0.3, 0.55), 0.1
 _FEWEST_SHARE, _SCRAP_SHARE = 0.03, 0.08  # Of the pairs: for an attribute, and for one that looks unfinished.
 _CLEAR = 0.4  # Two attributes that were taken for one fall below this clarity.

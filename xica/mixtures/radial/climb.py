@@ -15,8 +15,8 @@ from .model import Clusters, Derivatives, derivatives, em_step
 
 MOST_NEWTON_COORDINATES = 96
 _COORDINATES_PER_CYCLE = 12
-_FLAT = 1e-8  # A curvature, where that of a cluster far from all others is 1.
-_PATIENCE = 30  # Steps.
+_FLAT = 1e-8  # Smaller curvatures count as zero. That of a cluster far from all others is 1.
+_PATIENCE = 30  # After this many Newton steps, a short EM step also counts as convergence.
 _PRUNING_MARGIN = 4  # A run is dropped if this many times its estimated gain would not reach its target.
 
 
@@ -90,11 +90,11 @@ def _judged(data: Array, state: Ascent, tol: float, value: Array, *second_order:
     # Along a valley that is all but level, as an h-way split has, the centres could creep on for ever.
     em_step_length = xp.sqrt(xp.sum(row_power(xp, gradient)[..., 0] / mass, axis=1))
     is_level = (state.n_iter >= _PATIENCE) & (em_step_length < tol * state.n_iter / _PATIENCE)
-    is_there, trial = is_short | (gain_left < rounding(xp, value) / 10), clusters.centers + state.move
-    accepted = value, choose(xp, is_there, trial + move, trial), move
+    is_top, trial = is_short | (gain_left < rounding(xp, value) / 10), clusters.centers + state.move
+    accepted = value, choose(xp, is_top, trial + move, trial), move
     value, centers, move = choose(xp, is_gain, accepted, (state.value, clusters.centers, state.move / 4))
     following = state._replace(value=value, move=move, cap=cap, clusters=clusters._replace(centers=centers))
-    return state.followed_by(xp, following, is_there | (is_gain & is_level), gain_left)
+    return state.followed_by(xp, following, is_top | (is_gain & is_level), gain_left)
 
 
 def _plan(xp: Namespace, mass: Array, gradient: Array, curvature: Array, axes: Array, cap: Array) -> Arrays:

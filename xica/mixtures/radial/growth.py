@@ -14,8 +14,8 @@ from ..._core.runs import Arrays, shared_product, total
 from ..fusing import fusible
 from .model import Clusters, Shape, first_moments, posterior
 
-_PLAINLY_WIDE = 2.0  # A variance, where a cluster is unstable above 1.
-_WORTH_A_CUT = 0.25  # Of the widest cluster's excess.
+_PLAINLY_WIDE = 2.0  # Clusters are cut above this variance. They are unstable above 1.
+_WORTH_A_CUT = 0.25  # A cluster's excess variance must be this share of the widest one's.
 _STEPS = 3
 
 

@@ -14,8 +14,11 @@ from .model import Clusters, Derivatives, Moves, Shape, marked, posterior
 
 _PROBES = (-4.0, -2.0, -1.0, 1.0, 2.0, 4.0)  # Along a cluster's long axis, in its standard deviations.
 _N_SWAPS = 4
-_OUT_OF_REACH = 10  # A loss over a gain. It is 6 on even data, where the neighbours can make up for a loss.
-_WORTH_A_RESCUE = 0.1  # The worst sample's gain over a loss. Those around it gain too.
+# No centre is moved whose loss is over this many times the possible gain. On evenly spread data a ratio of 6
+# can still pay, since the neighbouring clusters make up for the loss.
+_OUT_OF_REACH = 10
+# A centre goes to the worst sample if that alone gains this share of the loss. Those around it gain too.
+_WORTH_A_RESCUE = 0.1
 _SHARPNESS = 32  # A power that leaves little but the largest term of a sum.
 
 
@@ -91,7 +94,7 @@ def _losses(data: Array, clusters: Clusters, mass: Array, variance: Array) -> Ar
 
 
 def _rescue(xp: Namespace, data: Array, clusters: Clusters, value: Array, loss: Array) -> Moves:
-    """The centre that is missed least goes to the sample that is explained worst."""
+    """The centre whose removal costs least goes to the sample that is explained worst."""
     gain, place = _worst_sample(data, clusters, value)
     applies = gain[:, None] > _WORTH_A_RESCUE * xp.min(loss, axis=1, keepdims=True)
     return applies, *_relocated(xp, clusters, xp.argmin(loss, axis=1, keepdims=True), place[:, None, ...])
@@ -109,7 +112,7 @@ def _worst_sample(data: Array, clusters: Clusters, value: Array) -> Arrays:
 
 
 def _surprises(xp: Namespace, tile: Array, usual: Array, clusters: Clusters) -> Arrays:
-    """The first moments under two high powers of the surprise."""
+    """The first moments under two high powers of the surprise. Their ratio is about its maximum."""
     surprise = model.surprise(xp, tile, clusters.inverse_sigma, posterior(xp, tile, clusters)[1])
     relative = clamped(xp, surprise / usual[:, None], 1e-8, 1e8)[:, None, :]
     sharpened = relative**_SHARPNESS
@@ -117,7 +120,7 @@ def _surprises(xp: Namespace, tile: Array, usual: Array, clusters: Clusters) -> 
 
 
 def _swaps(xp: Namespace, clusters: Clusters, mass: Array, shape: Shape, loss: Array) -> Moves:
-    """A centre that is hardly missed goes to split a wide cluster."""
+    """A centre whose removal costs little goes to split a wide cluster."""
     (_, _, centers, counts), width = clusters, (mass * (shape.variance - 1))[:, None, :]
     is_possible = (identity(xp, centers) == 0) & (loss[..., None] < _OUT_OF_REACH * width)
     cost = xp.reshape(xp.where(is_possible, loss[..., None] - width / 3, math.inf), (mass.shape[0], -1))
@@ -142,11 +145,11 @@ def _transfers(xp: Namespace, clusters: Clusters, at: Derivatives, can_give: Arr
     pairs = xp.reshape(xp.arange(n_slots**2, device=counts.device), (n_slots, n_slots))
     trusted, shifts = xp.ceil(counts / 2), [xp.zeros_like(counts)]
     for step in range(2 * n_slots):
-        pull = slope - (curvature @ (shift := shifts[-1])[..., None])[..., 0]
-        pull = pull[:, None, :] - pull[..., None]  # From the row's cluster to the column's.
+        gradient = slope - (curvature @ (shift := shifts[-1])[..., None])[..., 0]
+        gradient = gradient[:, None, :] - gradient[..., None]  # From the row's cluster to the column's.
         limit = xp.minimum((trusted + shift)[..., None], (2 * trusted - shift)[:, None, :])
-        amount = xp.minimum(xp.maximum(xp.round(pull / stiffness), 1.0), limit)
-        gain = xp.where(is_pair & (limit > 0), amount * (pull - amount * stiffness / 2), -math.inf)
+        amount = xp.minimum(xp.maximum(xp.round(gradient / stiffness), 1.0), limit)
+        gain = xp.where(is_pair & (limit > 0), amount * (gradient - amount * stiffness / 2), -math.inf)
         # The first transfer is tried even if the model predicts a loss.
         is_taken = xp.max(gain, axis=(1, 2), keepdims=True) > (0 if step else -math.inf)
         if step and not xp.any(is_taken):
@@ -160,7 +163,7 @@ def _transfers(xp: Namespace, clusters: Clusters, at: Derivatives, can_give: Arr
 
 
 def _count_curvature(xp: Namespace, at: Derivatives) -> Array:
-    """Minus the second derivative in the relative counts. The centres follow, where `at` says how."""
+    """Minus the Hessian in the relative counts: a Schur complement, if `at` covers the centres too."""
     if at.products.shape[1] == (n_slots := at.mass.shape[1]):
         return at.products
     curvature, axes = xp.linalg.eigh(at.information(xp)[0])

@@ -10,7 +10,7 @@ from .model import Clusters, Derivatives, derivatives, posterior, surprise, tidi
 
 MOST_COORDINATES = 4096
 _FEW_COORDINATES = 64  # Looking for clusters that are apart would save less than it costs.
-_SINGULAR = 1e-6  # A curvature, where that of a cluster far from all others is 1.
+_SINGULAR = 1e-6  # The least eigenvalue of H. That of a cluster far from all others is 1.
 _APART = 1e-7  # About the relative error of leaving out what clusters share.
 
 

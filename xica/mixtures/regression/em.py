@@ -13,8 +13,10 @@ from .. import squarem
 from ..fusing import fusible, iterate_runs
 from .model import Mixture, Model
 
-_NARROW = 1e-3  # A variance, as a share of the noisiest component's.
-_FEW = 4  # Times the fewest samples.
+# A component is spurious if its variance is under `_NARROW` times the noisiest one's, and it either has under
+# `_FEW` times the samples that it needs, or fits exactly with a weight under `_EXACT_SHARE`.
+_NARROW = 1e-3
+_FEW = 4
 _EXACT_SHARE = 0.1
 
 
