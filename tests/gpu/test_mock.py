@@ -64,3 +64,10 @@ def test_an_array_on_another_device_is_refused(cupy):
         values = cupy.arange(64, dtype="float32")
     with pytest.raises(ValueError, match="device"):
         values + values
+
+
+def test_a_fused_function_is_one_operation(cupy):
+    fused, values = cupy.fuse(lambda x: (cupy.sqrt(x) + 1, -x)), cupy.asarray([4.0, 9.0])
+    with mockcuda.counting() as tally:
+        results = fused(values)
+    assert (tally.operations, [result.tolist() for result in results]) == (1, [[3, 4], [-4, -9]])
