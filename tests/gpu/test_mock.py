@@ -67,7 +67,8 @@ def test_an_array_on_another_device_is_refused(cupy):
 
 
 def test_a_fused_function_is_one_operation(cupy):
-    fused, values = cupy.fuse(lambda x: (cupy.sqrt(x) + 1, -x)), cupy.asarray([4.0, 9.0])
+    fused = cupy.fuse(kernel_name="two_results")(lambda x: (cupy.sqrt(x) + 1, -x))
+    values = cupy.asarray([4.0, 9.0])
     with mockcuda.counting() as tally:
         results = fused(values)
     assert (tally.operations, [result.tolist() for result in results]) == (1, [[3, 4], [-4, -9]])
