@@ -14,8 +14,7 @@ INTRODUCTION = """\
 Signals are `(..., channels, samples)` and tables are `(..., samples, features)`. Leading axes are independent
 problems. `python docs/build_api.py` writes this page from the docstrings."""
 TOPICS = {
-    "ica": "ICA",
-    "iva": "IVA and ILRMA",
+    "separation": "ICA, IVA and ILRMA",
     "audio": "Audio",
     "trials": "Trials",
     "correlation": "Canonical correlation",

@@ -39,6 +39,8 @@ def pytest_collection_modifyitems(items):
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         if "cupy" in item.fixturenames or any(str(value).startswith("cupy") for value in parameters):
             item.add_marker("gpu")
+        if any(str(value).startswith("emulated") for value in parameters):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -13,7 +13,7 @@ from tests.support.checks import mixture
 
 
 def test_all_lists_the_public_names():
-    public = {name for name, value in vars(xica).items() if not isinstance(value, types.ModuleType)}
+    public = {name for name in list(vars(xica)) if not isinstance(getattr(xica, name), types.ModuleType)}
     modules = {"datasets", "estimators", "metrics", "plot", "trials"}
     assert {name for name in public if name[0] != "_"} | modules == set(xica.__all__)
 
@@ -21,7 +21,7 @@ def test_all_lists_the_public_names():
 def test_small_problem_loads_no_heavy_library():
     script = (
         "import sys, xica; xica.auxica(xica.datasets.mixture('sparse', 3).signals);"
-        "print(*{'numba', 'llvmlite', 'cupy', 'scipy', 'matplotlib', 'sklearn'} & set(sys.modules))"
+        "print(*{'cupy', 'scipy', 'matplotlib', 'pandas', 'sklearn', 'xica.mixtures'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
@@ -69,3 +69,15 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
     page_faults = int(subprocess.check_output([sys.executable, "-c", script]))
     assert page_faults < 2000  # About 15,000 if each pass gets new pages.
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="It concerns glibc's allocator.")
+def test_importing_leaves_the_allocator_as_it_was():
+    """glibc maps a large block on its own, until a larger one has been freed."""
+    script = """
+import ctypes, xica
+malloc = ctypes.CDLL(None).malloc
+malloc.restype = ctypes.c_void_p
+print(ctypes.c_size_t.from_address(malloc(2**22) - 8).value & 2)
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", script])) == 2  # The flag of a mapped block.

@@ -11,7 +11,8 @@ import pytest
 
 import xica
 from tests.support.checks import mixture, worst_correlation
-from xica.separation.iva import _separate
+from xica.separation.models import MODELS
+from xica.separation.rules import RULES
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -104,23 +105,30 @@ def test_example_contrast(examples):
 
 @pytest.mark.parametrize("kernels", ["reference", "fused"])
 def test_example_rule(examples, monkeypatch, kernels):
-    monkeypatch.setitem(xica.separation.rules.RULES, "double_sweep", examples["double_sweep"])
-    for module in (xica.separation.ica, xica.separation.iva):
-        monkeypatch.setattr(module, "METHODS", ["double_sweep"])
+    monkeypatch.setitem(RULES, "there_and_back", examples["there_and_back"])
     X, sources = talkers()
     for separate in (xica.auxica, xica.auxiva, xica.ilrma):
-        result = separate(X, method="double_sweep", kernels=kernels)
+        result = separate(X, method="there_and_back", kernels=kernels)
         assert result.kernels == kernels
         assert worst_correlation(result.sources, sources).min() > 0.99
 
 
 @pytest.mark.parametrize("kernels", ["reference", "fused"])
-def test_example_model(examples, kernels):
-    X, sources = talkers()
-    model = examples["OwnAndShared"]()
-    results = [_separate(X, None, model, 0, 0, "auto", None, n, 0, None, kernels, []) for n in (1, 2, 3, 20)]
-    assert (np.diff([result.objective for result in results]) < 0).all()
-    assert worst_correlation(results[-1].sources, sources).min() > 0.99
+@pytest.mark.parametrize("method", ["auto", "auxica2"])
+def test_example_model(examples, monkeypatch, kernels, method):
+    monkeypatch.setitem(MODELS, "bursts", examples["Bursts"]())
+    rng, shares = np.random.default_rng(0), np.array([[0.1], [0.3], [0.6]])
+    sources = rng.normal(size=(3, 8000)) * np.where(rng.random((3, 8000)) < shares, 1, 0.1**0.5)
+    X = rng.normal(size=(3, 3)) @ sources
+    result = xica.auxica(X, contrast="bursts", method=method, kernels=kernels, history=True, tol=1e-4)
+    assert np.diff(result.history).max() < 1e-12
+    assert worst_correlation(result.sources, sources) > 0.99
+    # The model gives each source its true variance only if it has learned that source's share.
+    np.testing.assert_allclose(np.sort(result.scale**2), 0.1 + 0.9 * shares[:, 0], rtol=0.15)
+
+
+def test_examples_use_no_private_name():
+    assert not re.search(r"import.*[ ,]_\w", read("extending.md"))
 
 
 def test_the_benchmark_matrix_names_every_public_function():

@@ -1,11 +1,21 @@
 """Batched blind source separation on NumPy and CuPy."""
 
-import importlib
+# From Python 3.15, each of these is imported when one of its names is first used.
+__lazy_modules__ = [
+    "xica.audio",
+    "xica.concepts",
+    "xica.correlation",
+    "xica.mixtures",
+    "xica.saved",
+    "xica.trials",
+]
+
+import importlib.util
 import types
 
-from . import datasets, metrics, trials
 from ._core.backends import BackendError
 from ._core.loop import Status
+from ._core.report import ConvergenceWarning, RankWarning
 from ._version import __version__ as __version__
 from .audio import Separation, StreamSeparator, istft, separate, stft
 from .concepts import ConceptModel, ConceptWarning, learn_concepts
@@ -21,22 +31,13 @@ from .mixtures import (
     regression_mixture,
 )
 from .saved import load
-from .separation import (
-    Contrast,
-    ConvergenceWarning,
-    ICAResult,
-    IdentifiabilityWarning,
-    IVAResult,
-    OutlierWarning,
-    RankWarning,
-    Stability,
-    auxica,
-    auxiva,
-    fastica,
-    ilrma,
-    natural_gradient,
-    stability,
-)
+from .separation.ica import auxica, fastica, natural_gradient
+from .separation.iva import auxiva, ilrma
+from .separation.iva_result import IVAResult
+from .separation.models.contrast import Contrast
+from .separation.report import IdentifiabilityWarning, OutlierWarning
+from .separation.result import ICAResult
+from .separation.stability import Stability, stability
 from .trials import run_trials
 
 __all__ = [
@@ -85,7 +86,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> types.ModuleType:
-    # These two would add a second to the import.
-    if name in ("estimators", "plot"):
-        return importlib.import_module(f".{name}", __name__)
+    if not name.startswith("_") and importlib.util.find_spec(f"{__name__}.{name}"):
+        return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module 'xica' has no attribute {name!r}")

@@ -36,11 +36,11 @@ def test_host_input_goes_to_another_device_in_chunks(monkeypatch):
     loaded = []
 
     def load(chunk, backend):
-        loaded.append(len(chunk))
+        loaded.extend([len(chunk)] * (chunk.shape[-1] == X.shape[-1]))
         return off_default_device(chunk)
 
     expected = xica.auxica(X)
-    monkeypatch.setattr("xica.separation.batch.load", load)
+    monkeypatch.setattr("xica._core.chunks.load", load)
     monkeypatch.setattr("xica._core.chunks.chunk_bytes", lambda *_: 5 * X[0].nbytes // 2)
     result = xica.auxica(X, init=expected)
     assert loaded == [1, 2, 2]

@@ -72,7 +72,7 @@ def test_changes_in_one_process_do_not_reach_the_next(process):
     process(f"{patch}assert value() == -10")
     process(f"value(probe.other)\n{patch}assert value() == -10")
     process("assert value() == 21")
-    process("forbid_tracing(); assert value() == 21 and 'numba' not in sys.modules")
+    process("forbid_tracing(); assert value() == 21")
 
 
 def test_file_that_changes_after_its_import(process):

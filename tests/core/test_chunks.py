@@ -73,7 +73,7 @@ def test_an_error_on_a_stream_reaches_the_caller(current):
 def test_overlapped_chunks_give_what_one_chunk_does(cupy, monkeypatch):
     X = mixture(3, dtype="complex64", n_trials=500).signals
     expected = xica.auxica(X, backend="cupy")
-    monkeypatch.setattr(chunks, "_LEAST_OVERLAPPED_BYTES", 1)
+    monkeypatch.setattr("xica._core.sizes.LEAST_OVERLAPPED_BYTES", 1)
     np.testing.assert_allclose(xica.auxica(X, backend="cupy").sources, expected.sources, atol=1e-3)
 
 

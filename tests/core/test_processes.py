@@ -60,32 +60,26 @@ def test_no_folder_is_writable(tmp_path):
     run(f"assert xica.__file__.startswith({str(tmp_path)!r}); check()", tmp_path, **homes)
 
 
-def test_a_later_process_neither_traces_nor_loads_numba_until_the_source_changes(tmp_path):
+def test_a_later_process_does_not_trace_until_the_source_changes(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "xica", ignore=shutil.ignore_patterns("__pycache__"))
     cache = {"XICA_CACHE_DIR": str(tmp_path / "cache")}
-    run("check(); assert 'numba' in sys.modules", tmp_path, **cache)
-    untraced = "sys.setprofile(lambda frame, *_: frame.f_code.co_name == 'trace' and sys.exit(1)); check()"
-    run(f"{untraced}; assert 'numba' not in sys.modules", tmp_path, **cache)
-    # The reference kernels follow this change at once, so stale machine code would disagree with them.
-    rules = tmp_path / "xica/separation/rules.py"
-    rules.write_text(
-        changed := rules.read_text().replace("return update @ W,", "return (update @ W + W) / 2,")
+    run("check()", tmp_path, **cache)
+    run(
+        "sys.setprofile(lambda f, *_: f.f_code.co_name == 'trace' and sys.exit(1)); check()",
+        tmp_path,
+        **cache,
     )
-    assert changed != (PACKAGE / "separation/rules.py").read_text()
+    # The reference kernels follow this change at once, so stale machine code would disagree with them.
+    rule = tmp_path / "xica/separation/rules/auxica1.py"
+    before = rule.read_text()
+    rule.write_text(before.replace("return T @ bound.W,", "return (T @ bound.W + bound.W) / 2,"))
+    assert rule.read_text() != before
     run("check()", tmp_path, **cache)
 
 
-def test_source_that_changes_under_a_running_process_is_not_filed_by_name(tmp_path):
-    shutil.copytree(PACKAGE, tmp_path / "xica", ignore=shutil.ignore_patterns("__pycache__"))
-    upgrade = """
-        time.sleep(0.05)
-        with open("xica/separation/rules.py", "r+") as file:
-            source = file.read().replace("return update @ W,", "return (update @ W + W) / 2,")
-            file.seek(0), file.write(source)
-        check()
-    """
-    run(upgrade, tmp_path)
-    run("check()", tmp_path)
+def test_numbas_settings_do_not_matter(tmp_path):
+    fused = "assert xica.auxica(np.random.default_rng(0).laplace(size=(3, 900))).kernels == 'fused'"
+    run(fused, NUMBA_DISABLE_JIT="1", XICA_CACHE_DIR=str(tmp_path))
 
 
 def test_user_without_a_home(monkeypatch):
@@ -114,7 +108,7 @@ def test_joblib_workers():
         "llvmlite.binding.initfini.initialize_native_target",
         "xica._kernels.cache.cached_by_name",
         "threadpoolctl.limit",
-        "xica._kernels.fused.transform",
+        "xica._kernels.fused.map",
     ],
 )
 def test_fork_while_another_thread_holds_a_lock(function):

@@ -105,7 +105,10 @@ def test_many_sources_converge_in_few_steps(run, dtype, shape):
 def test_fused_derivatives_match_plain_array_code(run, n_sources, n_samples):
     trials = mixture(n_sources, n_samples, dtype="complex128", n_trials=1)
     kernels = Kernels("auto" if n_sources == 9 else "fused"), Kernels("reference")
-    fused, plain = (own.run(MODELS["logcosh"].derivatives, trials.sources, trials.mixing, (), with_curvature=True) for own in kernels)
+    fused, plain = (
+        own.run(MODELS["logcosh"].derivatives, trials.sources, trials.mixing, (), with_curvature=True)
+        for own in kernels
+    )
     for actual, expected in zip(fused, plain, strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-12)
 

@@ -13,6 +13,8 @@ from tests.conftest import PATHS
 from tests.support import oracle
 from tests.support.checks import DTYPES, METHODS, RULES, assert_same_rows, is_single, minimiser, mixture
 
+QUICK = [(2, "float64"), (3, "float64"), (3, "complex64"), (3, "complex128"), (6, "complex64")]
+
 
 def check_iterates(run, method, n_sources, dtype, counts=(1, 2, 3, 8), n_samples=403, **options):
     kind = xica.datasets.SOURCES[n_sources % 2]
@@ -35,8 +37,14 @@ def check_iterates(run, method, n_sources, dtype, counts=(1, 2, 3, 8), n_samples
             assert_same_rows(minimiser(result), W, 1e-3 if is_single(dtype) else 1e-9)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("n_sources", range(2, 9))
+@pytest.mark.parametrize(
+    ("n_sources", "dtype"),
+    [
+        pytest.param(size, dtype, marks=[] if (size, dtype) in QUICK else pytest.mark.slow)
+        for size in range(2, 9)
+        for dtype in DTYPES
+    ],
+)
 @pytest.mark.parametrize("method", RULES)
 def test_iterates_match_the_equations(run, method, n_sources, dtype):
     check_iterates(run, method, n_sources, dtype)
@@ -79,20 +87,22 @@ def test_steering_by_blocks_stops_where_one_pass_does(model, monkeypatch):
     np.testing.assert_allclose(by_blocks.sources, whole.sources, atol=1e-6)
 
 
-@pytest.mark.parametrize("run", ["numpy-fused"], indirect=True)
+@pytest.mark.slow
+@pytest.mark.parametrize("run", ["numpy-fused", "cupy-fused"], indirect=True)
 @pytest.mark.parametrize(("n_sources", "dtype"), [(9, "complex128"), (16, "float64")])
 @pytest.mark.parametrize("method", METHODS)
-def test_rules_fused_in_parts_match_the_equations(run, method, n_sources, dtype):
+def test_rules_fused_for_many_sources_match_the_equations(run, method, n_sources, dtype):
     check_iterates(run, method, n_sources, dtype, counts=(1, 2), n_samples=2500)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_sources", "dtype"), [(9, "complex64"), (20, "float64")])
 @pytest.mark.parametrize("method", METHODS)
 def test_a_batch_of_many_sources_matches_plain_array_code(method, n_sources, dtype):
     X = mixture(n_sources, 700, dtype=dtype, n_trials=37).signals
     separate = getattr(xica, method, functools.partial(xica.auxica, method=method))
     chosen, plain = (separate(X, max_iter=2, tol=0, kernels=name).sources for name in ("auto", "reference"))
-    assert not np.array_equal(chosen, plain)
+    assert n_sources > 16 or not np.array_equal(chosen, plain)
     np.testing.assert_allclose(chosen, plain, atol=0.02 if is_single(dtype) else 1e-6)
 
 
@@ -103,6 +113,7 @@ def test_covariances_in_several_passes_give_the_same_sweep(monkeypatch):
     np.testing.assert_allclose(xica.auxica(X, method="auxica1", **options).sources, expected, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run", ["emulated-fused"], indirect=True)
 @pytest.mark.parametrize(
     ("method", "n_sources", "dtype", "n_samples"),

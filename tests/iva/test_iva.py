@@ -97,6 +97,7 @@ def test_objective_never_rises(separate, method, kernels):
     np.testing.assert_allclose(result.objective, at_once.objective, atol=1e-8)
 
 
+@pytest.mark.slow
 @each_model
 @pytest.mark.parametrize("method", RULES)
 def test_nine_sources_fused_match_plain_array_code(separate, method):
@@ -164,9 +165,10 @@ def test_dead_microphone():
     assert worst_snr(xica.istft(result.project_back()[:, :2], references.shape[1]), references) > 10
 
 
-def test_more_channels_than_are_fused():
-    X, _ = spectra(9, 2, 4)
-    early, late = (xica.ilrma(X, max_iter=n, tol=0) for n in (1, 4))
+@each_model
+def test_more_channels_than_are_fused(separate):
+    X, _ = spectra(17, 2, 2)
+    early, late = (separate(X, max_iter=n, tol=0) for n in (1, 4))
     assert late.objective < early.objective
     np.testing.assert_allclose(late.inverse_transform(late.sources), X, atol=1e-4 * abs(X).max())
 

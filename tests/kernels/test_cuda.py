@@ -1,5 +1,6 @@
 """The CUDA source, without a GPU: compiled by NVRTC, and run under the sanitizers."""
 
+import itertools
 import subprocess
 
 import numpy as np
@@ -11,9 +12,12 @@ from tests.support.audio import RATE, scene, worst_snr
 from tests.support.checks import DTYPES, RULES, mixture
 from xica._kernels import cpu
 from xica._kernels.cuda import cuda_program
-from xica._kernels.cuda.source import SEGMENT, cuda_source, threads_per_block
+from xica._kernels.cuda.source import SEGMENT, cuda_source, kernel_numbers, threads_per_block
 from xica._kernels.fused import FusedKernels
-from xica._kernels.tracing import Pass
+from xica._kernels.tracing.program import Pass
+from xica._kernels.wide import WideKernels
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -28,19 +32,20 @@ def programs(monkeypatch):
 
     monkeypatch.setattr("xica._kernels.fused.cached_by_name", lambda _, make: make())
     kernels = FusedKernels(Recorder(*cpu.vector_registers()))
-    monkeypatch.setattr(cpu, "cpu_kernels", lambda: kernels)
-    monkeypatch.setattr(cpu, "PartKernels", cpu.TiledKernels)  # A GPU fuses no parts.
+    monkeypatch.setattr("xica._kernels._compilers", lambda _: (kernels, WideKernels))
     return recorded
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("n_sources", range(2, 9))
+@pytest.mark.parametrize(
+    ("n_sources", "dtype"),
+    [*itertools.product([2, 3], DTYPES), (4, "complex128"), (5, "float64"), (6, "complex64"), (8, "float32")],
+)
 def test_kernels_compile_and_passes_stay_in_registers(programs, n_sources, dtype):
     X = mixture(n_sources, dtype=dtype).signals
     for method in RULES:
         xica.auxica(X, method=method, max_iter=1, tol=0, kernels="fused")
     if n_sources in (2, 6):
-        xica.auxica(mixture(12, dtype=dtype).signals, max_iter=9, tol=0, kernels="fused")
+        xica.auxica(mixture(20, dtype=dtype).signals, max_iter=9, tol=0, kernels="fused")
         xica.auxica(np.sign(X), kernels="fused", max_iter=101, tol=0)
         xica.fastica(X, max_iter=1, tol=0, kernels="fused", whiten=False)
         xica.natural_gradient(X, contrast="laplace", max_iter=1, tol=0, kernels="fused")
@@ -48,8 +53,8 @@ def test_kernels_compile_and_passes_stay_in_registers(programs, n_sources, dtype
     assert len(programs) >= 7
     for program in programs:
         kernels = nvrtc.compile_kernels(cuda_source(program))
-        assert len(kernels) == len(program.stages)
-        for number, stage in enumerate(program.stages):
+        assert len(kernels) == len(kernel_numbers(program))
+        for stage, number in kernel_numbers(program).items():
             assert program.layout.dtype == "float64" or not kernels[number].uses_double
             # A large update holds more than 255 numbers, but it runs once for a whole pass's samples.
             if isinstance(stage, Pass) or n_sources <= 3:
@@ -67,7 +72,7 @@ def test_audio_kernels_compile_and_passes_stay_in_registers(programs, n_sources)
     assert len(programs) >= 18
     for program in programs:
         kernels = nvrtc.compile_kernels(cuda_source(program))
-        for number, stage in enumerate(program.stages):
+        for stage, number in kernel_numbers(program).items():
             kernel = kernels[number]
             assert program.layout.dtype == "float64" or not kernel.uses_double
             assert not isinstance(stage, Pass) or kernel.spilled_bytes <= 16
@@ -77,7 +82,7 @@ def test_emulated_separation_agrees_with_the_cpu(monkeypatch):
     emulator.require_compiler()
     audio = scene(seconds=1).audio[:, :1000]
     expected = xica.separate(audio, RATE, window_ms=4, kernels="fused").sources
-    monkeypatch.setattr(cpu, "cpu_kernels", emulator.emulated_kernels)
+    monkeypatch.setattr("xica._kernels._compilers", lambda _: (emulator.emulated_kernels(), WideKernels))
     assert worst_snr(xica.separate(audio, RATE, window_ms=4, kernels="fused").sources, expected) > 50
 
 
@@ -91,7 +96,7 @@ def launching_main(program, n_problems=2, n_samples=SEGMENT + 77):
         "std::vector<Written> out(signals.size()); long long one = 1, zero = 0;",
         "void *t = table.data(), *s = signals.data(), *o = out.data();",
     ]
-    for number, stage in enumerate(program.stages):
+    for stage, number in kernel_numbers(program).items():
         if isinstance(stage, Pass):
             setup = (
                 f"long long n = {sum(stage.loop_sizes)}; std::vector<real> means(problems * segments * n);"

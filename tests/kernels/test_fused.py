@@ -1,8 +1,9 @@
 """Traced formulas against NumPy."""
 
 import concurrent.futures
+import functools
 import multiprocessing
-import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,10 +12,10 @@ import xica
 from tests.support import emulator
 from tests.support.checks import mixture
 from xica._core.backends import to_numpy
-from xica._core.samples import average, weighted_covariances
+from xica._core.control import scan
+from xica._core.samples import average, correlation, weighted_covariances
 from xica._kernels import cpu, cuda
 from xica._kernels.cpu import native
-from xica._kernels.cpu.skeleton import skeleton_source
 from xica._kernels.fused import FusedKernels
 
 
@@ -97,7 +98,7 @@ def test_thread_count_changes_no_bit(monkeypatch, n_trials, n_samples):
 def test_large_strided_input_is_copied_in_pieces(monkeypatch):
     X = mixture(n_samples=5001).signals
     monkeypatch.setattr("xica._core.backends._HOST_CHUNK_BYTES", 1000)
-    monkeypatch.setattr("xica._kernels.fused._LARGEST_COPY_BYTES", 100_000)
+    monkeypatch.setattr("xica._core.sizes.LARGEST_COPY_BYTES", 100_000)
     np.testing.assert_array_equal(separate(np.asfortranarray(X)), separate(X))
 
 
@@ -149,6 +150,44 @@ def test_a_users_function_is_never_filed_by_name():
         np.testing.assert_allclose(fused, plain, atol=1e-8)
 
 
-def test_skeleton_needs_no_part_of_numba():
-    declared = re.findall(r"^declare .*?@([\w.]+)", skeleton_source(), re.MULTILINE)
-    assert [name for name in declared if not name.startswith("llvm.")] == []
+def looped(xp, signals, matrices):
+    """A loop in a loop, a pass in a loop, and values from outside both."""
+    shift = xp.sum(matrices, axis=-3)
+
+    def step(state, matrix):
+        total, count = state
+        mean = average(signals, lambda x, m: correlation(xp, m @ x, x), matrix + total)
+        return scan(xp, lambda inner: xp.tanh(inner @ matrix + shift), mean, times=3), count + 1
+
+    return scan(xp, step, (xp.zeros_like(shift), xp.zeros_like(shift)), matrices)
+
+
+@pytest.mark.parametrize("longest_unrolled", [0, 10**6])
+def test_loops_give_what_array_code_does(evaluate, monkeypatch, longest_unrolled):
+    monkeypatch.setattr("xica._core.sizes.LONGEST_UNROLLED_LOOP", longest_unrolled)
+    rng = np.random.default_rng(0)
+    x, matrices = rng.normal(size=(21, 2, 50)), rng.normal(size=(21, 4, 2, 2)) / 3
+    formula = functools.partial(looped)  # A new one, which no earlier test has compiled.
+    np.testing.assert_allclose(evaluate(formula, x, matrices), looped(np, x, matrices), atol=1e-12)
+
+
+@pytest.fixture
+def broken_compiler(monkeypatch):
+    monkeypatch.setattr("xica._kernels._failures", {})
+    monkeypatch.setattr(
+        "xica._kernels.cpu.plan.object_code", mock.Mock(side_effect=RuntimeError("LLVM ERROR"))
+    )
+    monkeypatch.setattr(cpu.cpu_kernels(), "_loaded", {})
+    monkeypatch.setattr("xica._kernels.fused.cached_by_name", lambda _, make: make())
+
+
+def test_a_failing_compiler_is_reported_once_and_array_code_runs(broken_compiler):
+    X = mixture(n_trials=50).signals
+    with pytest.warns(RuntimeWarning, match="plain array code.*LLVM ERROR") as caught:
+        results = [xica.auxica(X), xica.auxica(X), xica.auxica(mixture(20, 2000).signals)]
+    assert len(caught) == 1
+    assert {result.kernels for result in results} == {"reference"}
+    np.testing.assert_array_equal(results[0].sources, xica.auxica(X, kernels="reference").sources)
+    assert len(xica.run_trials("auxica1", "sparse", 2, n_trials=3, backend="numpy", progress=False)) == 3
+    with pytest.raises(RuntimeError, match="LLVM ERROR"):
+        xica.auxica(X, kernels="fused")

@@ -6,7 +6,6 @@ import pytest
 
 from tests.support import emulator, nvrtc
 from tests.support.trials import run, student
-from xica._kernels import cpu
 from xica._kernels.cuda import cuda_program
 from xica._kernels.cuda.source import cuda_source
 from xica._kernels.fused import FusedKernels
@@ -31,6 +30,7 @@ def test_runs_on_the_wrapper_that_cupy_gets(monkeypatch):
     pd.testing.assert_frame_equal(run(**options), expected)
 
 
+@pytest.mark.slow
 def test_cuda_kernels_compile_and_give_the_same_scores(monkeypatch):
     emulator.require_compiler()
     monkeypatch.setitem(generation._BATCH_ENTRIES, "numpy", 2000)
@@ -43,8 +43,8 @@ def test_cuda_kernels_compile_and_give_the_same_scores(monkeypatch):
 
     monkeypatch.setattr("xica._kernels.fused.cached_by_name", lambda _, make: make())
     kernels = FusedKernels(Recorder(emulator.emulated_kernels()._target.xp))
-    monkeypatch.setattr(cpu, "cpu_kernels", lambda: kernels)
+    monkeypatch.setattr("xica._kernels._compilers", lambda _: (kernels, None))
     found = run(methods="auxica1", **TINY)
     assert found["snr"].tolist() == pytest.approx(expected["snr"].tolist(), abs=0.01)
     assert len(programs) >= 5
-    assert all(len(nvrtc.compile_kernels(cuda_source(p))) == len(p.stages) for p in programs)
+    assert all(len(nvrtc.compile_kernels(cuda_source(p))) == len(set(p.stages)) for p in programs)

@@ -48,23 +48,22 @@ def test_scores_are_those_of_the_public_functions(method, options, source, n_sou
     table = run(methods=entry, sources=source, score_at=[0, 3, 12], n_trials=3, **sizes)
     for row in table.itertuples():
         trial = xica.trials.regenerate(source, trial=row.trial, backend="numpy", **sizes)
-        kernels = "fused" if method == "auto" else "reference"  # "auto" takes other steps on each.
         for count, found in ((0, row.snr_0), (3, row.snr_3), (12, row.snr_12), (12, row.snr)):
-            expected, result = direct(trial, method, max_iter=count, kernels=kernels, **options)
+            expected, result = direct(trial, method, max_iter=count, kernels="reference", **options)
             assert found == pytest.approx(expected, abs=0.02)
         assert (row.n_iter, row.status) == (result.n_iter, xica.Status(result.status).name.lower())
 
 
 def test_scores_on_the_way_follow_a_change_of_method():
     counts = [1, 10, 104, 107, 1000]
-    table = run(methods="auto", sources="uniform", score_at=counts, n_trials=6)
+    table = run(methods="auxica1", sources="uniform", score_at=counts, n_trials=6)
     for row in table.to_dict("records"):
         trial = xica.trials.regenerate("uniform", 3, 3000, row["trial"], backend="numpy")
         for count in [count for count in counts if count > 100]:
-            expected, _ = direct(trial, "auto", max_iter=count, kernels="fused")
+            expected, _ = direct(trial, "auxica1", max_iter=count)
             assert row[f"snr_{count}"] == pytest.approx(expected, abs=0.3)
     np.testing.assert_allclose(
-        table["snr"], run(methods="auto", sources="uniform", score_at=[], n_trials=6)["snr"], atol=0.1
+        table["snr"], run(methods="auxica1", sources="uniform", score_at=[], n_trials=6)["snr"], atol=0.1
     )
     assert table["snr"].min() > 20 > table["snr_10"].max()
 

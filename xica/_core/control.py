@@ -1,13 +1,12 @@
 """Loops and choices inside a formula, which may not branch on a value."""
 
 import functools
-import itertools
 from collections.abc import Callable
 
 import numpy as np
 
 from .interfaces import Array, Formula, Namespace, Record
-from .records import own_leaves, refilled
+from .records import leaves, mapped, own_leaves, refilled
 
 
 def overridable(function: Formula) -> Formula:
@@ -33,15 +32,15 @@ def scan(xp: Namespace, step: Callable[..., Record], state: Record, *stacks: Arr
 
 
 def entrywise(function: Formula) -> Formula:
-    """Marks ``function(xp, *arrays)`` as working entry by entry, with results of one shape.
+    """Marks ``function(xp, *records)`` as working entry by entry. It gives an array, or a tuple of one shape.
 
     Where the formula around it runs as array code on a GPU, it then takes one launch.
     """
 
     @functools.wraps(function)
-    def call(xp: Namespace, *arrays: Array) -> Record:
+    def call(xp: Namespace, *values: Record) -> Record:
         fuse = vars(xp).get("fuse_entrywise")
-        return fuse(function)(*arrays) if fuse else function(xp, *arrays)
+        return fuse(function, mapped(lambda _: 0, values))(*leaves(values)) if fuse else function(xp, *values)
 
     return call
 
@@ -52,16 +51,15 @@ def choose(xp: Namespace, condition: Array, then: Record, otherwise: Record) -> 
     for shape in dict.fromkeys(array.shape for array in ones):  # Each takes one launch.
         places = [i for i, array in enumerate(ones) if array.shape == shape]
         mask = condition[(..., *[None] * (len(shape) - condition.ndim))]
-        for i, array in zip(
-            places, _where(xp, mask, *(a[i] for i in places for a in (ones, others))), strict=True
-        ):
+        chosen = _where(xp, mask, *((ones[i], others[i]) for i in places))
+        for i, array in zip(places, chosen, strict=True):
             ones[i] = array
     return refilled(then, ones)
 
 
 @entrywise
-def _where(xp: Namespace, condition: Array, *pairs: Array) -> tuple[Array, ...]:
-    return tuple(xp.where(condition, one, other) for one, other in itertools.batched(pairs, 2))
+def _where(xp: Namespace, condition: Array, *pairs: tuple[Array, Array]) -> tuple[Array, ...]:
+    return tuple(xp.where(condition, one, other) for one, other in pairs)
 
 
 def may_hold(condition: Array) -> bool:

@@ -47,13 +47,7 @@ class Evaluator(Protocol):
         """The per-problem arrays of the record that a formula returns, in order."""
 
     def repeat(
-        self,
-        formula: Formula,
-        signals: Array,
-        state: Record,
-        *values: Record,
-        times: int,
-        **settings: Hashable,
+        self, formula: Formula, signals: Array, state: Record, *values: Record, times: int, **settings: Any
     ) -> Record:
         """Feed a formula its own result. Problems whose first array in `state` is false may be skipped."""
 

@@ -1,6 +1,6 @@
 """Records: nested named tuples of arrays, such as the state of an iteration."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .interfaces import Array, PerSample, Record
@@ -15,9 +15,13 @@ def mapped(function: Callable[..., Array], record: Record, *others: Record) -> R
 
 def leaves(record: Record) -> list[Any]:
     """The arrays, numbers and `PerSample` values in it."""
-    if not isinstance(record, tuple) or isinstance(record, PerSample):
-        return [] if record is None else [record]
-    return [leaf for item in record for leaf in leaves(item)]
+    found = []
+    for item in record if type(record) is not PerSample and isinstance(record, tuple) else [record]:
+        if type(item) is not PerSample and isinstance(item, tuple):
+            found += leaves(item)
+        elif item is not None:
+            found.append(item)
+    return found
 
 
 def own_leaves(record: Record) -> tuple[Any, ...]:
@@ -27,15 +31,8 @@ def own_leaves(record: Record) -> tuple[Any, ...]:
 
 def refilled(record: Record, arrays: Iterable[Array]) -> Record:
     """The record, with these in the place of its `own_leaves`."""
-    return _refilled(record, iter(arrays))
-
-
-def _refilled(record: Record, arrays: Iterator[Array]) -> Record:
-    if record is None or isinstance(record, PerSample):
-        return record
-    return (
-        _like(record, [_refilled(x, arrays) for x in record]) if isinstance(record, tuple) else next(arrays)
-    )
+    new = iter(arrays)
+    return unwrapped(record, lambda _: next(new), PerSample)
 
 
 def unwrapped(record: Record, of_own: Callable[..., Record], of_shared: Callable[..., Record]) -> Record:
@@ -44,7 +41,7 @@ def unwrapped(record: Record, of_own: Callable[..., Record], of_shared: Callable
         return of_shared(record.array)
     if isinstance(record, tuple):
         return _like(record, [unwrapped(item, of_own, of_shared) for item in record])
-    return record if record is None or isinstance(record, int | float) else of_own(record)
+    return record if record is None else of_own(record)
 
 
 def _like(record: Record, items: list[Record]) -> Record:

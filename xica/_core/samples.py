@@ -40,7 +40,9 @@ def tile_of(signals: Array, values: Record, problems: slice, samples: slice) -> 
             return array[group : group + 1, ...]
         return xp.take(array, xp.arange(problems.start, problems.stop, device=array.device) // size, axis=0)
 
-    return signals[problems, :, samples], *unwrapped(values, lambda own: own[problems, ...], shared)
+    return signals[problems, :, samples], *unwrapped(
+        values, lambda own: own if np.isscalar(own) else own[problems, ...], shared
+    )
 
 
 def _is_threaded(signals: Array, n_entries: int | None) -> bool:
@@ -139,7 +141,9 @@ def weighted_covariances(xp: Namespace, signals: Array, weights: Array) -> Array
 def _by_triangle(xp: Namespace, signals: Array, weights: Array) -> Array:
     """The upper triangles alone, a row at a time and in real products: a quarter of the operations."""
     size = signals.shape[-2]
-    upper = xp.zeros((*weights.shape[:-1], size, size), dtype=signals.dtype, device=signals.device)
+    upper = xp.zeros(
+        (*signals.shape[:-2], weights.shape[-2], size, size), dtype=signals.dtype, device=signals.device
+    )
     if is_complex(xp, signals):
         real, imag = contiguous(xp.real(signals)), contiguous(xp.imag(signals))
     for i in range(size):

@@ -11,19 +11,19 @@ import numpy as np
 from .._core import sizes
 from .._core.backends import is_cupy, namespace
 from .._core.checks import check_choice
-from .._core.interfaces import Array, Evaluator, Formula, Record
+from .._core.interfaces import Array, Formula, Record
 from .._core.records import leaves
 from .._core.samples import product
 from .._core.threads import compiling
-from .reference import CompilerError, ReferenceKernels
-
-__all__ = ["KERNELS", "KernelChoice", "Kernels", "ReferenceKernels", "resolve_kernels"]
+from .reference import CompilerError
+from .reference import ReferenceKernels as ReferenceKernels
 
 type KernelChoice = Literal["auto", "fused", "reference"]
 KERNELS = ("auto", "fused", "reference")
 
-_failed: set[bool] = set()
-"""Whether for the GPU, for each compiler that has failed in this process."""
+_FALLING_BACK = "xica cannot compile its kernels, and runs several times slower as plain array code."
+_failures: dict[bool, CompilerError] = {}
+"""The first in this process, by whether it was on the GPU."""
 
 
 class Kernels:
@@ -46,13 +46,7 @@ class Kernels:
         return self._call("run", formula, signals, *values, **settings)
 
     def repeat(
-        self,
-        formula: Formula,
-        signals: Array,
-        state: Record,
-        *values: Record,
-        times: int,
-        **settings: Hashable,
+        self, formula: Formula, signals: Array, state: Record, *values: Record, times: int, **settings: Any
     ) -> Record:
         return self._call("repeat", formula, signals, state, *values, times=times, **settings)
 
@@ -73,30 +67,25 @@ class Kernels:
             product, signals, out, matrix, xp.zeros_like(signals[..., :1]) if mean is None else mean
         )
 
-    def _call(
-        self, task: str, formula: Formula, signals: Array, *values: Record, **settings: Hashable
-    ) -> Any:
+    def _call(self, task: str, formula: Formula, signals: Array, *values: Record, **settings: Any) -> Any:
         like = leaves(values)[0] if signals is None else signals
-        if self.choice == "auto" and is_cupy(like) in _failed:
-            self.choice = "reference"
         if self._compiles(like):
             try:
-                return getattr(self._compiled(like, signals, values), task)(
-                    formula, signals, *values, **settings
-                )
+                fused, wide = _compilers(is_cupy(like))
+                chosen = fused if self._is_fused_whole(signals, values) else wide(fused, self._buffers)
+                return getattr(chosen, task)(formula, signals, *values, **settings)
             except CompilerError as error:
                 if self.choice == "fused":
                     raise
-                _give_up(like, error)
                 self.choice = "reference"
+                if _failures.setdefault(is_cupy(like), error) is error:
+                    warnings.warn(f"{_FALLING_BACK} {error}", RuntimeWarning, stacklevel=2)
         return getattr(ReferenceKernels(), task)(formula, signals, *values, **settings)
 
     def _compiles(self, like: Array) -> bool:
+        if self.choice == "auto" and is_cupy(like) in _failures:
+            self.choice = "reference"
         return self.choice != "reference" and (isinstance(like, np.ndarray) or is_cupy(like))
-
-    def _compiled(self, like: Array, signals: Array | None, values: Record) -> Evaluator:
-        fused, wide = _compilers(is_cupy(like))
-        return fused if self._is_fused_whole(signals, values) else wide(fused, self._buffers)
 
     def _is_fused_whole(self, signals: Array | None, values: Record) -> bool:
         """Formulas on many channels take long to compile, so there must be enough work for them."""
@@ -120,18 +109,10 @@ def _compilers(for_gpu: bool) -> tuple[Any, Any]:
             from .wide import GpuWideKernels
 
             return cuda_kernels(), GpuWideKernels
-        from .cpu import TiledKernels, cpu_kernels
+        from .cpu import cpu_kernels
+        from .cpu.tiled import TiledKernels
 
         return cpu_kernels(), TiledKernels
-
-
-def _give_up(like: Array, error: CompilerError) -> None:
-    with compiling:
-        is_news = is_cupy(like) not in _failed
-        _failed.add(is_cupy(like))
-    if is_news:
-        text = f"xica cannot compile its kernels, and runs several times slower as plain array code. {error}"
-        warnings.warn(text, RuntimeWarning, stacklevel=2)
 
 
 def resolve_kernels(choice: str, like: Array, n_swept: int = 1, user_functions: Record = ()) -> Kernels:
@@ -142,7 +123,7 @@ def resolve_kernels(choice: str, like: Array, n_swept: int = 1, user_functions: 
     check_choice("kernels", choice, KERNELS)
     obstacle = None
     if user_functions and choice != "reference":
-        from .tracing import tracing_error
+        from .tracing.tracer import tracing_error
 
         if error := next(filter(None, map(tracing_error, user_functions)), None):
             obstacle = f"a function of yours cannot be traced: {error}"

@@ -1,7 +1,6 @@
 """Formulas traced and compiled: the part that the CPU and the GPU share."""
 
 import contextlib
-import functools
 import gc
 import itertools
 import json
@@ -18,7 +17,8 @@ from .._core.stacks import spans
 from .._core.threads import compiling
 from .cache import cached_by_name
 from .reference import CompilerError
-from .tracing import Field, Layout, Spec, Trace, trace
+from .tracing.program import Field, Layout, Spec
+from .tracing.tracer import Call, Trace, trace
 
 _MOST_LOADED = 256
 _NUMBER = Spec((), np.dtype(np.float32))  # The narrowest dtype, so that it never widens an array.
@@ -57,24 +57,19 @@ class Target(Protocol):
 class FusedKernels:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._loaded = functools.lru_cache(_MOST_LOADED)(self._load_in_turn)
-        self._compiled = functools.lru_cache(_MOST_LOADED)(self._compile)
+        self._loaded: dict[Hashable, Executable] = {}
 
     def run(
         self, formula: Formula, signals: Array | None, *values: Record, **settings: Hashable
     ) -> tuple[Array, ...]:
-        return self._execute(formula, signals, values, settings)
+        return self._execute(Call("run", formula, settings), signals, values)
 
     def repeat(
-        self,
-        formula: Formula,
-        signals: Array,
-        state: Record,
-        *values: Record,
-        times: int,
-        **settings: Hashable,
+        self, formula: Formula, signals: Array, state: Record, *values: Record, times: int, **settings: Any
     ) -> Record:
-        return refilled(state, self._execute(formula, signals, (state, *values), settings, times=times))
+        return refilled(
+            state, self._execute(Call("repeat", formula, settings), signals, (state, *values), times)
+        )
 
     def map(self, formula: Formula, signals: Array, out: Array, *values: Array) -> Array:
         if signals.flags.c_contiguous or signals.nbytes <= sizes.LARGEST_COPY_BYTES:
@@ -86,94 +81,69 @@ class FusedKernels:
             out[..., samples] = self.map(formula, signals[..., samples], piece, *values)
         return out
 
-    def steps_between_looks(self, signals: Array) -> int:
-        return sizes.FUSED_STEPS_BETWEEN_LOOKS
-
     def write(
         self, formula: Formula, signals: Array, out: Array, *values: Record, **settings: Hashable
     ) -> tuple[Array, ...]:
         """Evaluate a formula whose first result is signals. Those go to `out`, and the rest are returned."""
-        return self._execute(formula, signals, values, settings, out=out)
+        return self._execute(Call("write", formula, settings), signals, values, out=out)
 
     def _execute(
-        self,
-        formula: Formula,
-        signals: Array | None,
-        values: Record,
-        settings: dict[str, Hashable],
-        times: int | None = None,
-        out: Array | None = None,
+        self, call: Call, signals: Array | None, values: Record, times: int = 1, out: Array | None = None
     ) -> tuple[Array, ...]:
-        executable = self.executable(formula, signals, values, settings, times is not None, out is not None)
-        arrays = leaves(values)
-        table = self._target.xp.empty(
-            (len(arrays[0] if signals is None else signals), executable.row_length), executable.layout.dtype
-        )
+        xp, arrays, executable = self._target.xp, leaves(values), self.executable(call, signals, values)
+        n_problems = len(arrays[0] if signals is None else signals)
+        table = xp.empty((n_problems, executable.row_length), executable.layout.dtype)
         fill(executable, table, [array for array in arrays if not isinstance(array, PerSample)])
         given = [array.array for array in arrays if isinstance(array, PerSample)]
-        signals = None if signals is None else self._target.xp.ascontiguousarray(signals)
-        executable(table, signals, _planes(self._target, given, signals) if given else None, out, times or 1)
+        signals = None if signals is None else xp.ascontiguousarray(signals)
+        executable(table, signals, _planes(self._target, given, signals) if given else None, out, times)
         return results(executable, table)
 
-    def executable(
-        self,
-        formula: Formula,
-        signals: Array | None,
-        values: Record,
-        settings: dict[str, Hashable],
-        feeds_back: bool,
-        writes_signals: bool,
-    ) -> Executable:
-        return self._loaded(
-            formula,
-            None if signals is None else Spec((signals.shape[1], 1), signals.dtype),
-            mapped(lambda _: 0, values),
-            tuple(map(_spec, leaves(values))),
-            tuple(settings.items()),
-            feeds_back,
-            writes_signals,
-            self._target.variant(None if signals is None else signals.shape[-1]),
-        )
+    def executable(self, call: Call, signals: Array | None, values: Record) -> Executable:
+        variant = self._target.variant(None if signals is None else signals.shape[-1])
+        specs = [
+            None if signals is None else ((signals.shape[1], 1), signals.dtype),
+            *map(_spec, leaves(values)),
+        ]
+        key = (call.kind, call.formula, *call.settings.items(), variant, *specs)
+        if (executable := self._loaded.get(key)) is None:
+            with compiling:  # Threads that need one formula wait for the first to compile it.
+                if len(self._loaded) > _MOST_LOADED:
+                    self._loaded.clear()
+                executable = self._loaded[key] = self._loaded.get(key) or self._compile(
+                    call, specs, values, variant
+                )
+        return executable
 
-    def _load_in_turn(self, *key: Any) -> Executable:
-        with compiling:  # Threads that need one formula wait for the first to compile it.
-            return self._compiled(*key)
+    def _compile(self, call: Call, specs: list[Any], values: Record, variant: int) -> Executable:
+        structure, (signals, *own) = mapped(lambda _: 0, values), (spec and Spec(*spec) for spec in specs)
 
-    def _compile(
-        self,
-        formula: Formula,
-        signals: Spec | None,
-        structure: Record,
-        values: tuple[Spec, ...],
-        settings: tuple[tuple[str, Hashable], ...],
-        feeds_back: bool,
-        writes_signals: bool,
-        variant: int,
-    ) -> Executable:
         def make() -> bytes:
             with _collector_paused():
-                bound = functools.partial(formula, **dict(settings))
-                traced = trace(bound, signals, structure, values, feeds_back, writes_signals)
+                traced = trace(call, signals, structure, own)
                 with CompilerError.wrapping():
-                    plan = self._target.compile(traced, variant)
-                return json.dumps([traced.layout, plan], default=str).encode()
+                    return json.dumps(
+                        [traced.layout, self._target.compile(traced, variant)], default=str
+                    ).encode()
 
-        specs = repr((signals, structure, values, feeds_back, writes_signals, variant, self._target.identity))
-        layout, plan = json.loads(cached_by_name((formula, settings, specs), make))
+        layout, plan = json.loads(
+            cached_by_name((*call, repr((structure, specs, variant, self._target.identity))), make)
+        )
         with CompilerError.wrapping():
             return self._target.load(Layout.from_json(layout), plan)
 
 
-def _spec(value: Array) -> Spec:
+def _spec(value: Array) -> tuple[Any, ...]:
+    """The fields of its `Spec`, which would take longer to make."""
     if isinstance(value, PerSample):
-        return Spec((*value.array.shape[1:-1], 1), value.array.dtype, is_per_sample=True)
-    return _NUMBER if isinstance(value, int | float) else Spec(value.shape[1:], value.dtype)
+        return (*value.array.shape[1:-1], 1), value.array.dtype, True
+    return _NUMBER if isinstance(value, int | float) else (value.shape[1:], value.dtype)
 
 
 def _planes(target: Target, arrays: list[Array], signals: Array) -> Array:
     """Real and imaginary parts in rows of their own, at the signals' precision."""
     dtype, n_groups, n_samples = np.finfo(signals.dtype).dtype, len(arrays[0]), signals.shape[-1]
-    ends = list(itertools.accumulate(_spec(PerSample(array)).n_slots for array in arrays))
+    ends = list(itertools.accumulate(Spec(*_spec(PerSample(array))).n_slots for array in arrays))
     planes = target.empty_planes((n_groups, ends[-1], n_samples), dtype)
     for array, start, end in zip(arrays, [0, *ends], ends, strict=False):
         parts = (array.real, array.imag) if array.dtype.kind == "c" else (array,)
@@ -207,7 +177,7 @@ def results(executable: Executable, table: Array) -> tuple[Array, ...]:
 
 def _view(table: Array, field: Field) -> Array:
     """One argument or result of all problems, in place."""
-    start = field.first_slot
-    if field.spec.is_complex:
+    (shape, dtype, _), start = field
+    if dtype.kind == "c":
         table, start = table.view(np.promote_types(table.dtype, np.complex64)), start // 2
-    return table[:, start : start + math.prod(field.spec.shape)].reshape(len(table), *field.spec.shape)
+    return table[:, start : start + math.prod(shape)].reshape((len(table), *shape))

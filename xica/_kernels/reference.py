@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Hashable, Iterator
+from typing import Any
 
 from .._core import sizes
 from .._core.backends import namespace, on_host
@@ -31,13 +32,7 @@ class ReferenceKernels:
         return own_leaves(formula(xp, signals, *values, **settings))
 
     def repeat(
-        self,
-        formula: Formula,
-        signals: Array,
-        state: Record,
-        *values: Record,
-        times: int,
-        **settings: Hashable,
+        self, formula: Formula, signals: Array, state: Record, *values: Record, times: int, **settings: Any
     ) -> Record:
         xp = self._namespace(signals)
         for _ in range(times):

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._core.backends import namespace, require_cupy
 from .._core.interfaces import Array, Formula, Namespace, Record, SourceStatistic
-from .._core.records import leaves, mapped, own_leaves
+from .._core.records import leaves, mapped, own_leaves, refilled
 from .._core.samples import average, by_source, correlation
 from .fused import FusedKernels
 from .reference import ReferenceKernels
@@ -59,18 +59,19 @@ class GpuWideKernels(WideKernels):
     def _namespace(self, like: Array) -> Namespace:
         xp = namespace(like)
         eye = functools.cache(lambda size, dtype: xp.eye(size, dtype=dtype))
-        return _Extended(
-            xp,
-            by_source=self._by_source,
-            fuse_entrywise=_fuse_entrywise,
-            eye=lambda n, dtype, device: eye(n, dtype),
-        )
+        own: dict[str, Any] = {
+            "fuse_entrywise": _fuse_entrywise,
+            "eye": lambda n, dtype, device: eye(n, dtype),
+        }
+        return _Extended(xp, by_source=self._by_source, **own)
 
 
 @functools.cache
-def _fuse_entrywise(function: Formula) -> Callable[..., Record]:
+def _fuse_entrywise(function: Formula, structure: Record) -> Callable[..., Record]:
     cupy = require_cupy()
-    return cupy.fuse(kernel_name=function.__name__)(lambda *arrays: function(cupy, *arrays))
+    return cupy.fuse(kernel_name=function.__name__)(
+        lambda *arrays: function(cupy, *refilled(structure, arrays))
+    )
 
 
 def n_signals(statistic: SourceStatistic) -> int:

@@ -14,14 +14,14 @@ from .._core.stacks import join, pad
 from .._kernels import Kernels
 from ..separation.components import Components, dewhitened
 from ..separation.engine import White, fit_by_rank
-from ..separation.estimate import first_state
+from ..separation.estimate import Plan, first_state
 from ..separation.iva_fit import IVAFit
 from ..separation.models import MODELS, TIED_MODELS
 from ..separation.models.low_rank import LowRank
 from ..separation.models.spherical import Given, Weights
 from ..separation.rules import rule_for
 from ..separation.start import Start, first_estimate
-from ..separation.sweeps import sweep_bins, sweep_problems
+from ..separation.sweeps import Sweep, sweep_problems
 from .alignment import permuted
 from .images import SILENCE, aligning_order, smooth_over_frequency, source_powers, unit_rows_and_images
 
@@ -103,14 +103,13 @@ class DemixingEstimator:
 
 def sweep_by_bin(kernels: Evaluator, Z: Array, W: Array, count: int) -> Array:
     """AuxICA with the Laplace contrast, in each bin alone."""
-    rule = rule_for("auto", W.shape[-2])
-    return sweep_problems(kernels, Z, first_state(W, ()), rule, MODELS["laplace"], 0.0, count).W
+    return sweep_problems(kernels, Z, first_state(W, ()), Plan("auto", MODELS["laplace"], 0.0, count), None).W
 
 
 def sweep_with_weights(kernels: Evaluator, Z: Array, W: Array, weights: Array) -> Array:
     """One sweep, with (groups, sources, frames) weights that each group of consecutive bins shares."""
     given = Weights(PerSample(weights[:, :, None, :]))
-    return kernels.run(sweep_bins, Z, W, given, rule=rule_for("auto", W.shape[-2]), model=Given())[0]
+    return kernels.run(Sweep(rule_for("auto", W.shape[-2]), Given()).of_bins, Z, W, given)[0]
 
 
 def _partial_projection_back(xp: Namespace, _: None, W: Array, dewhitening: Array) -> tuple[Array]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from .._core.files import writing
 from ..io.signals import SignalFile, read_signals, write_sources
-from ..separation import ICAResult, auxica
+from ..separation.ica import auxica
 from ..separation.models import MODELS
+from ..separation.result import ICAResult
 from ..separation.rules import RULES
 from ._options import add_backend, add_output, check_outputs
 

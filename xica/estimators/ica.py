@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from .._core.backends import Backend
 from .._core.checks import check_choice
 from .._core.interfaces import Array
-from ..separation import Contrast, auxica
+from ..separation.ica import auxica
+from ..separation.models.contrast import Contrast
 from ._validation import DTYPES, hosted, new_table, training_table
 
 

@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 from .._core.interfaces import Array
-from ..separation import auxica
+from ..separation.ica import auxica
 
 
 def fit_mne(ica: Any, inst: Any, options: Mapping[str, Any] | None = None, **fit_options: Any) -> Any:

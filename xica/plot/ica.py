@@ -7,7 +7,7 @@ from .._core.backends import to_numpy
 from .._core.checks import check_positive
 from .._core.inputs import as_signals
 from .._core.interfaces import Array
-from ..separation import ICAResult
+from ..separation.result import ICAResult
 
 _MOST_POINTS = 4000
 _MOST_CURVES = 100

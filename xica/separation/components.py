@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .._core.interfaces import Array, Namespace
+from .._core.interfaces import Array, Namespace, Record
 from .._core.linalg import (
     adjoint,
     invert_unit_rows,
@@ -40,12 +40,13 @@ def dewhitened(xp: Namespace, _: None, W: Array, whitening: Array, dewhitening: 
 
 
 def canonical(
-    xp: Namespace, W: Array, whitening: Array, dewhitening: Array, traits: Array, keep_order: bool
+    xp: Namespace, W: Array, matrices: Record, traits: Array, keep_order: bool
 ) -> tuple[Components, Array]:
     """In an order and with a phase that the data fixes, and with the determinant in the input's coordinates.
 
     `traits` has a row for each source, and is only put in the new order.
     """
+    whitening, dewhitening = matrices
     demixing, mixing, scale, log_determinant = dewhitened(xp, None, W, whitening, dewhitening)
     # Shares of each channel's power do not depend on the channels' units.
     share = power(xp, mixing) / (row_power(xp, mixing) + tiny(xp, mixing))

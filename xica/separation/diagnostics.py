@@ -77,19 +77,21 @@ def _summary(
     return Summary(cost, evidence, *(xp.astype(flag, cost.dtype) for flag in flags))
 
 
-def is_in_real_pair(Z: Array, W: Array) -> Array:
-    """Which complex sources are mixtures of real ones, as a column.
+def without_real_pairs(Z: Array, estimate: Estimate, summary: Summary) -> Summary:
+    """Among complex sub-Gaussian sources, mixtures of real ones are not identifiable.
 
     To a contrast of amplitudes, real signs s and t look no better than s + jt and s - jt. But only the first
     pair has ``E[y_k y_l] = 0``.
     """
-    xp = namespace(Z)
+    xp, W = namespace(Z), estimate.W
+    has_subgaussian = xp.any(estimate.parameters.is_subgaussian > 0, axis=1, keepdims=True)
+    if not xp.any(has_subgaussian):
+        return summary
     unit = W / xp.sqrt(row_power(xp, W))
     pseudo_covariance_power = power(xp, unit @ average(Z, lambda z: z @ z.mT / z.shape[-1]) @ unit.mT)
-    is_other = xp.real(identity(xp, W)) == 0
-    return xp.any(
-        (pseudo_covariance_power >= _MOST_PSEUDO_COVARIANCE_POWER) & is_other, axis=-1, keepdims=True
-    )
+    largest = xp.max(pseudo_covariance_power * (1 - xp.real(identity(xp, W))), axis=-1, keepdims=True)
+    is_unclear = has_subgaussian & (largest >= _MOST_PSEUDO_COVARIANCE_POWER)
+    return summary._replace(is_identifiable=xp.where(is_unclear, 0.0, summary.is_identifiable))
 
 
 def find_outliers(sources: Array, has_one_peak: Array) -> Array:

@@ -1,10 +1,22 @@
-"""The state that every method hands on: how far each problem has come."""
+"""What every method is given and hands on: the plan, and how far each problem has come."""
 
 from typing import NamedTuple
 
 from .._core.backends import namespace
 from .._core.interfaces import Array, Namespace, Record
 from .._core.loop import Status
+from .models.base import SourceModel
+
+
+class Plan(NamedTuple):
+    """What to minimise, by which method, and when to stop."""
+
+    method: str
+    model: SourceModel
+    tol: float
+    max_iter: int
+    options: tuple[float, ...] = ()
+    """The rule's own, such as a step size."""
 
 
 class Estimate(NamedTuple):

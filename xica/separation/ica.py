@@ -1,5 +1,6 @@
 """The public functions: documentation and checks."""
 
+import itertools
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._core.loop import MAX_ITER, Status
 from .._kernels import KernelChoice, resolve_kernels
 from .diagnostics import find_outliers
 from .engine import separate
+from .estimate import Plan
 from .ica_fit import ICAFit
 from .models import MODELS
 from .models.base import SourceModel
@@ -21,7 +23,6 @@ from .report import warn_about
 from .result import ICAResult
 from .rules import RULES
 from .start import Start, checked_rows, count_sources
-from .strategy import Strategy
 
 type Centring = bool | Literal["auto"]
 
@@ -101,9 +102,7 @@ def auxica(
     (3, 1000)
     """
     check_choice("method", method, ["auto", *RULES])
-    return _separate(
-        X, n_components, method, (), contrast, center, whiten, init, max_iter, tol, history, backend, kernels
-    )
+    return _separate(**locals())
 
 
 def fastica(
@@ -125,10 +124,7 @@ def fastica(
     The sources are exactly uncorrelated, so any start is first made orthogonal on the whitened data, and
     `tol` bounds the gradient among such matrices.
     """
-    return _separate(
-        X, n_components, "fastica", (), contrast, center, whiten, init, max_iter, tol, history, backend,
-        kernels,
-    )  # fmt: skip
+    return _separate(method="fastica", **locals())
 
 
 def natural_gradient(
@@ -150,18 +146,13 @@ def natural_gradient(
 
     The other options and the result are those of `auxica`. Large steps oscillate or diverge on heavy tails.
     """
-    step = (check_positive("step_size", step_size),)
-    return _separate(
-        X, n_components, "natural_gradient", step, contrast, center, whiten, init, max_iter, tol, history,
-        backend, kernels,
-    )  # fmt: skip
+    return _separate(method="natural_gradient", **locals())
 
 
 def _separate(
     X: Array,
     n_components: int | None,
     method: str,
-    options: tuple[float, ...],
     contrast: str | Contrast,
     center: Centring,
     whiten: bool,
@@ -171,6 +162,7 @@ def _separate(
     history: bool,
     backend: str | None,
     kernels: str,
+    **options: float,
 ) -> ICAResult:
     check_choice("center", center, ("auto", True, False))
     check_choice("whiten", whiten, (True, False))
@@ -187,17 +179,16 @@ def _separate(
         if n_sources < X.shape[-2]:
             raise ValueError("With whiten=False, fewer components than channels need an init to start from.")
         rows = np.eye(n_sources)
-    tol = check_positive(
-        "tol", default_tol(xp.finfo(X.dtype).bits, contrast) if tol is None else tol, or_zero=True
-    )
+    tol = default_tol(xp.finfo(X.dtype).bits, contrast) if tol is None else tol
+    tol, max_iter = check_positive("tol", tol, or_zero=True), check_count("max_iter", max_iter, 0, MAX_ITER)
     model = source_model(contrast, method)
-    strategy = Strategy(method, model, tol, check_count("max_iter", max_iter, 0, MAX_ITER), options)
+    plan = Plan(method, model, tol, max_iter, tuple(itertools.starmap(check_positive, options.items())))
     functions = contrast.functions if isinstance(contrast, Contrast) else []
     chosen = resolve_kernels(kernels, X, n_sources if method in RULES else 1, functions)
 
     parameters = model.resume(init) if isinstance(init, ICAResult) else None
     start = Start(rows, parameters or model.start(1, n_sources, X.shape[-1], 0)).for_each(X, X.shape[:-2])
-    fit = ICAFit(chosen, strategy, n_sources, keep_order=init is not None, history=history)
+    fit = ICAFit(chosen, plan, n_sources, keep_order=init is not None, history=history)
     fields = separate(
         chosen, X, X.shape[:-2], n_sources, centring(center, is_complex(xp, X)), fit, start, backend
     )
@@ -207,7 +198,7 @@ def _separate(
             fields = _trimmed(fields)
     fields = {name: move_like(array, given) for name, array in fields.items()}
     result = ICAResult(**fields, method=method, kernels=chosen.name)
-    warn_about(result, status, n_sources, tol, strategy.max_iter)
+    warn_about(result, status, n_sources, tol, max_iter)
     return result
 
 
@@ -217,11 +208,8 @@ def _trimmed(fields: Fields) -> Fields:
     if count == 0:
         raise ValueError("X holds no signal: every channel is constant, or too faint for its dtype.")
     rows = {name: fields[name][..., :count, :] for name in ("sources", "demixing", "_minimiser")}
-    return (
-        fields
-        | rows
-        | {name: fields[name][..., :count] for name in ("mixing", "scale", "subgaussian", "identifiable")}
-    )
+    columns = {name: fields[name][..., :count] for name in ("mixing", "scale", "subgaussian", "identifiable")}
+    return fields | rows | columns
 
 
 def source_model(contrast: str | Contrast, method: str) -> SourceModel:

@@ -4,18 +4,18 @@ import dataclasses
 from typing import NamedTuple
 
 from .._core.backends import namespace
-from .._core.interfaces import Array, Fields, Namespace
+from .._core.interfaces import Array, Fields, Namespace, Record
 from .._core.linalg import is_complex
 from .._core.records import mapped
 from .._core.stacks import pad
 from .._kernels import Kernels
 from .components import canonical
-from .diagnostics import Summary, is_in_real_pair
+from .diagnostics import Summary, without_real_pairs
 from .engine import White
-from .estimate import Estimate, outcome
+from .estimate import Estimate, Plan, outcome
 from .history import History
 from .start import Start, first_estimate
-from .strategy import Strategy
+from .strategy import minimise
 
 
 class _Described(NamedTuple):
@@ -34,31 +34,25 @@ class _Described(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class ICAFit:
     kernels: Kernels
-    strategy: Strategy
+    plan: Plan
     n_sources: int
     keep_order: bool
     history: bool
 
     def __call__(self, white: White, start: Start) -> Fields:
-        Z, model, (mean, *matrices, rank) = white.signals, self.strategy.model, white.whitening
+        Z, model, whitening = white.signals, self.plan.model, white.whitening
         xp, history = namespace(Z), History(self.kernels, Z, model) if self.history else None
-        end = first_estimate(self.kernels, white, start, orthogonal=self.strategy.method == "fastica")
-        end, summary = self.strategy.minimise(self.kernels, Z, end, history)
-        if (
-            model.is_adaptive
-            and is_complex(xp, Z)
-            and xp.any(is_subgaussian := end.parameters.is_subgaussian > 0)
-        ):
-            is_unclear = xp.any(is_subgaussian, axis=1, keepdims=True) & is_in_real_pair(Z, end.W)
-            summary = summary._replace(is_identifiable=xp.where(is_unclear, 0.0, summary.is_identifiable))
-
-        settings = {"keep_order": self.keep_order, "is_deficient": white.rank < self.n_sources}
+        end = first_estimate(self.kernels, white, start, orthogonal=self.plan.method == "fastica")
+        end, summary = minimise(self.kernels, Z, end, self.plan, history)
+        if model.is_adaptive and is_complex(xp, Z):
+            summary = without_real_pairs(Z, end, summary)
         values = (
             end._replace(running=None),
             summary._replace(evidence=None),
-            *matrices,
-            self.strategy.max_iter,
+            (whitening.matrix, whitening.inverse),
+            self.plan.max_iter,
         )
+        settings = {"keep_order": self.keep_order, "is_deficient": white.rank < self.n_sources}
         found = _Described(*self.kernels.run(_described, None, *values, **settings))
         if white.rank == 0:  # The engine's noise was all that there was to fit.
             found = mapped(xp.zeros_like, found)._replace(status=found.status)
@@ -76,26 +70,17 @@ class ICAFit:
             "n_iter": found.n_iter,
             "converged": found.converged,
             "status": found.status,
-            "mean": xp.astype(mean, Z.dtype, copy=False),
-            "rank": rank,
+            "mean": xp.astype(whitening.mean, Z.dtype, copy=False),
+            "rank": whitening.rank,
         }
 
 
 def _described(
-    xp: Namespace,
-    _: None,
-    end: Estimate,
-    summary: Summary,
-    whitening: Array,
-    dewhitening: Array,
-    max_iter: int,
-    *,
-    keep_order: bool,
-    is_deficient: bool,
+    xp: Namespace, _: None, end: Estimate, summary: Summary, matrices: Record, max_iter: int, **settings: bool
 ) -> _Described:
     is_subgaussian = getattr(end.parameters, "is_subgaussian", xp.zeros_like(summary.cost))
     flags = xp.concat([is_subgaussian, summary.is_identifiable, summary.has_one_peak], axis=-1)
-    found, flags = canonical(xp, end.W, whitening, dewhitening, flags, keep_order)
+    found, flags = canonical(xp, end.W, matrices, flags, settings["keep_order"])
     objective = xp.sum(summary.cost, axis=-2, keepdims=True) - found.log_determinant
     return _Described(
         xp.astype(found.demixing, end.W.dtype),
@@ -104,5 +89,5 @@ def _described(
         xp.astype(found.scale[..., 0], summary.cost.dtype),
         flags > 0,
         xp.astype(objective[..., 0, 0], summary.cost.dtype),
-        *outcome(xp, end, max_iter, is_deficient),
+        *outcome(xp, end, max_iter, settings["is_deficient"]),
     )

@@ -12,7 +12,7 @@ import numpy as np
 from .._core.backends import resolve_backend
 from .._core.checks import check_whole
 from ..datasets import SOURCES, Mixture
-from ..separation import Contrast
+from ..separation.models.contrast import Contrast
 
 if TYPE_CHECKING:
     import pandas as pd

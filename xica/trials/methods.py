@@ -9,11 +9,11 @@ from typing import Any
 
 from .._core.checks import check_choice, check_positive, check_whole
 from .._core.loop import MAX_ITER
-from ..separation import Contrast, ica
+from ..separation import ica
+from ..separation.estimate import Plan
 from ..separation.models import MODELS
-from ..separation.models.contrast import checked_contrast
+from ..separation.models.contrast import Contrast, checked_contrast
 from ..separation.rules import RULES
-from ..separation.strategy import Strategy
 from .checks import check_keys, check_label, listed
 
 _FUNCTIONS: dict[str, Any] = dict.fromkeys(["auto", *RULES], ica.auxica) | {
@@ -36,9 +36,9 @@ class Method:
     step_size: float | None = None
 
     @property
-    def strategy(self) -> Strategy:
+    def plan(self) -> Plan:
         options = () if self.step_size is None else (self.step_size,)
-        return Strategy(
+        return Plan(
             self.method, ica.source_model(self.contrast, self.method), self.tol, self.max_iter, options
         )
 

@@ -6,21 +6,22 @@ from .._core.backends import namespace
 from .._core.interfaces import Array
 from .._core.loop import MAX_ITER
 from .._kernels import Kernels, resolve_kernels
-from ..separation import Contrast
 from ..separation.engine import White
 from ..separation.estimate import Estimate
+from ..separation.models.contrast import Contrast
 from ..separation.start import Start, first_estimate
+from ..separation.strategy import minimise
 from .methods import Method
 
 
 def separate(method: Method, white: White, counts: Sequence[int]) -> tuple[Estimate, list[Array]]:
     """The last estimate, and W after each count of iterations. The counts ascend to `max_iter`."""
-    Z, strategy = white.signals, method.strategy
+    Z, plan = white.signals, method.plan
     functions = method.contrast.functions if isinstance(method.contrast, Contrast) else []
     kernels = Kernels(resolve_kernels("auto", Z, 1, functions).choice, is_long_job=True)
-    start = first_estimate(kernels, white, Start(None, strategy.model.start(1, Z.shape[1], Z.shape[2], 0)))
+    start = first_estimate(kernels, white, Start(None, plan.model.start(1, Z.shape[1], Z.shape[2], 0)))
     snapshots = _Snapshots(start.W, counts) if counts else None
-    end, _ = strategy.minimise(kernels, Z, start, snapshots)
+    end, _ = minimise(kernels, Z, start, plan, snapshots)
     return end, snapshots.ending_at(end) if snapshots else []
 
 

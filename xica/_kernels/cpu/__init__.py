@@ -6,14 +6,13 @@ import numpy as np
 
 from ..._core.interfaces import Array, DType, Namespace
 from ..fused import FusedKernels
-from ..tracing import Layout, Trace, schedule
+from ..tracing.program import Layout
+from ..tracing.schedule import schedule
+from ..tracing.tracer import Trace
 from .executable import CpuExecutable
 from .job import LINE_BYTES, aligned_empty
 from .native import machine, vector_registers
 from .plan import Plan, compile_program
-from .tiled import TiledKernels
-
-__all__ = ["CpuTarget", "TiledKernels", "cpu_kernels"]
 
 
 class CpuTarget:

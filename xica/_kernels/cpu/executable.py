@@ -9,7 +9,7 @@ import numpy as np
 from ..._core import sizes
 from ..._core.interfaces import Array
 from ..._core.threads import spread, thread_count
-from ..tracing import Layout, real_type_name
+from ..tracing.program import Layout, real_type_name
 from .job import SEGMENT_VECTORS, TILE_VECTORS, UPDATE, Call, Job, Stage, address_of, aligned_empty, packed
 from .native import Library
 from .plan import Plan

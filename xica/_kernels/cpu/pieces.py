@@ -3,7 +3,7 @@
 import collections
 import itertools
 
-from ..tracing import Instruction
+from ..tracing.program import Instruction
 
 _LONGEST_PIECE = 400
 

@@ -6,13 +6,13 @@ import functools
 import itertools
 from typing import TypedDict
 
-from ..tracing import Pass, Program, Update
+from ..tracing.program import Pass, Program, Update
 from .job import TILE_VECTORS, UPDATE
 from .native import object_code
 from .pieces import cut
 from .source import Printer
 
-_LONG_UPDATE = 2500  # Lines. Optimising a longer one takes seconds, and gains little beside the passes.
+_LONG_UPDATE = 2500  # Lines. Optimising a longer one takes seconds, and only a loop repays that.
 _LONGEST_FOLD = 64  # Sums. LLVM allocates registers in quadratic time.
 
 
@@ -51,6 +51,7 @@ class _Writer:
         self.n_slots = program.n_slots
         self._program, self._printer = program, Printer(program.layout, lanes, TILE_VECTORS)
         self._names: dict[tuple[str, int], str] = {}
+        self._n_runs = collections.Counter(u for s in program.stages if isinstance(s, tuple) for u in s)
         self._update, self.pass_ = functools.cache(self._pieces), functools.cache(self._pass)
 
     def updates(self, stage: tuple[Update, ...]) -> StagePlan:
@@ -60,7 +61,7 @@ class _Writer:
     def _pieces(self, update: Update) -> list[tuple[str, int]]:
         pieces, n_slots = cut(update.code, self._program.n_slots)
         self.n_slots = max(self.n_slots, n_slots)
-        effort = 0 if len(update.code) > _LONG_UPDATE else 2
+        effort = 0 if len(update.code) > _LONG_UPDATE * min(self._n_runs[update], 4) else 2
         return [(self._define(self._printer.update(piece), effort), 0) for piece in pieces]
 
     def _pass(self, stage: Pass) -> StagePlan:

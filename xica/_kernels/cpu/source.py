@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..tracing import Instruction, Layout, real_type_name
+from ..tracing.program import Instruction, Layout, real_type_name
 
 # Every function has this signature, so that the skeleton can call any of them by address. Its name is put
 # in front when it is linked.

@@ -21,6 +21,7 @@ from ..._core.samples import added
 from ..._core.threads import SerialBlas, serial_blas, spread
 from ..fused import FusedKernels, fill, results
 from ..reference import CompilerError
+from ..tracing.tracer import Call
 from ..wide import WideKernels, n_signals, one_source
 from .executable import CpuExecutable
 from .job import Gemm, Tiles, address_of, packed
@@ -87,7 +88,7 @@ class _Workspace:
         self._mapped = np.empty((size, n_signals(statistic), length), tile.dtype)
         self._products = np.empty((len(statistic.pairs), size, size), tile.dtype)
         executable = fused.executable(
-            one_source, self._sources, values, {"statistic": statistic}, False, True
+            Call("write", one_source, {"statistic": statistic}), self._sources, values
         )
         self._executable = cast(CpuExecutable, executable)
         self._rows = np.empty((size, executable.row_length), executable.layout.dtype)

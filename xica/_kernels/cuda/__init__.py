@@ -2,14 +2,16 @@
 
 import functools
 from collections.abc import Callable
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
 from ..._core.backends import require_cupy
 from ..._core.interfaces import Array, DType, Namespace
 from ..fused import FusedKernels
-from ..tracing import Layout, Pass, Program, Trace, schedule
+from ..tracing.program import Layout, Pass, Program
+from ..tracing.schedule import schedule
+from ..tracing.tracer import Trace
 from .source import OPTIONS, SEGMENT, UPDATE_THREADS, cuda_source, kernel_numbers, threads_per_block
 
 # As many sums as fit a thread's registers beside the other values, by the bytes of one.
@@ -23,8 +25,8 @@ def cuda_program(traced: Trace) -> Program:
 class Plan(TypedDict):
     source: str
     row_length: int
-    stages: list[tuple[int, int, tuple[int, int] | None]]
-    """The kernel's number, the threads of a block, and for a pass the first slot of its means and their number."""
+    stages: list[Any]
+    """The kernel's number and the threads of a block; for a pass, the first slot and the number of its means."""
 
 
 class CudaExecutable:
@@ -34,52 +36,36 @@ class CudaExecutable:
         self.layout, self.row_length = layout, plan["row_length"]
         self._xp = xp
         module = xp.RawModule(code=plan["source"], options=OPTIONS)
-        self._stages = [
-            (
-                module.get_function(f"stage{number}"),
-                (threads,),
-                slice(means[0], sum(means)) if means else None,
-            )
-            for number, threads, means in plan["stages"]
-        ]
+        self._stages = [(module.get_function(f"stage{number}"), *rest) for number, *rest in plan["stages"]]
 
     def __call__(
         self, table: Array, signals: Array | None, given: Array | None, out: Array | None, times: int
     ) -> None:
-        launches = [self._prepare(*stage, table, signals, given, out) for stage in self._stages]
-        for _ in range(times):
-            for launch in launches:
-                launch()
-
-    def _prepare(
-        self,
-        kernel: Callable[..., None],
-        block: tuple[int],
-        slots: slice | None,
-        table: Array,
-        signals: Array,
-        given: Array | None,
-        out: Array | None,
-    ) -> Callable[[], None]:
-        n_problems = len(table)
-        if slots is None:
-            grid = (-(-n_problems // UPDATE_THREADS),)
-            return functools.partial(kernel, grid, block, (table, np.int64(n_problems)))
-        n_samples, n_sums = signals.shape[-1], slots.stop - slots.start
+        n_problems, n_samples = len(table), 0 if signals is None else signals.shape[-1]
         n_segments = -(-n_samples // SEGMENT)
-        means = table[:, slots] if n_sums else table
-        is_split = n_segments > 1 and n_sums > 0
-        parts = self._xp.empty((n_problems, n_segments, n_sums), table.dtype) if is_split else means
         sharing = (1, 0) if given is None else (n_problems // len(given), given.size // len(given))
-        sizes = map(np.int64, (n_sums if is_split else self.row_length, n_samples, n_segments, *sharing))
-        arguments = (table, signals, *(signals if x is None else x for x in (given, out)), parts, *sizes)
-
-        def launch() -> None:
-            kernel((n_problems * n_segments,), block, arguments)
-            if is_split:
-                parts.sum(axis=1, out=means)
-
-        return launch
+        arrays = table, signals, *(signals if array is None else array for array in (given, out))
+        launches: list[Callable[[], object]] = []
+        for kernel, threads, first, n_sums in self._stages:
+            if first is None:
+                grid = (-(-n_problems // threads),)
+                launches.append(functools.partial(kernel, grid, (threads,), (table, np.int64(n_problems))))
+                continue
+            # Each segment of a long problem has a row for its part of the means.
+            means, is_split = (
+                table[:, first : first + n_sums] if n_sums else table,
+                n_segments > 1 and n_sums > 0,
+            )
+            parts = self._xp.empty((n_problems, n_segments, n_sums), table.dtype) if is_split else means
+            numbers = map(
+                np.int64, (n_sums if is_split else self.row_length, n_samples, n_segments, *sharing)
+            )
+            launches.append(
+                functools.partial(kernel, (n_problems * n_segments,), (threads,), (*arrays, parts, *numbers))
+            )
+            launches += [functools.partial(parts.sum, axis=1, out=means)] * is_split
+        for launch in launches * times:
+            launch()
 
 
 class CudaTarget:
@@ -98,12 +84,10 @@ class CudaTarget:
         program = cuda_program(traced)
         numbers = kernel_numbers(program)
         stages = [
-            (
-                numbers[stage],
-                threads_per_block(stage),
-                (stage.first_slot, sum(stage.loop_sizes)) if isinstance(stage, Pass) else None,
-            )
-            for stage in program.stages
+            (numbers[s], threads_per_block(s), s.first_slot, sum(s.loop_sizes))
+            if isinstance(s, Pass)
+            else (numbers[s], UPDATE_THREADS, None, 0)
+            for s in program.stages
         ]
         return Plan(source=cuda_source(program), row_length=program.n_slots, stages=stages)
 

@@ -8,7 +8,7 @@ from importlib import resources
 
 import numpy as np
 
-from ..tracing import Instruction, Pass, Program, Update, real_type_name
+from ..tracing.program import Instruction, Pass, Program, Update, real_type_name
 
 WARP = 32
 SEGMENT = 2048

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from .program import Field, Layout, Spec
 from .symbolic import Symbolic, lift
 
 
+class Call(NamedTuple):
+    kind: Literal["run", "repeat", "write"]
+    """To repeat, results take the slots of the first values. To write, the first result is signals."""
+    formula: Formula
+    settings: dict[str, Any]
+
+
 class Trace(NamedTuple):
     layout: Layout
     inputs: dict[Node, int]
@@ -28,18 +35,10 @@ class Trace(NamedTuple):
 
 
 @np.errstate(all="ignore")  # Constants may be infinite or NaN.
-def trace(
-    formula: Formula,
-    signals: Spec | None,
-    structure: Record,
-    values: tuple[Spec, ...],
-    feeds_back: bool,
-    writes_signals: bool,
-) -> Trace:
-    """Record a formula whose arguments have this `structure`, and arrays with the specs in `values`.
-
-    With `feeds_back`, its results take the slots of the first values. With `writes_signals`, signals come first.
-    """
+def trace(call: Call, signals: Spec | None, structure: Record, values: list[Spec]) -> Trace:
+    """Record a formula whose arguments have this `structure`, and arrays with the specs in `values`."""
+    formula = functools.partial(call.formula, **call.settings)
+    feeds_back, writes_signals = call.kind == "repeat", call.kind == "write"
     current_graph.set(recording := Graph())
     inputs, n_slots = _fields((spec for spec in values if not spec.is_per_sample), 0)
     rows = itertools.accumulate((spec.n_slots for spec in values if spec.is_per_sample), initial=0)

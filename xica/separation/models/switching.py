@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.control import entrywise, may_hold
-from ..._core.interfaces import Array, Namespace
+from ..._core.interfaces import Array, Namespace, Record
 from ..._core.linalg import adjoint, diagonal, identity, is_complex, power
 from .base import Derivatives
 from .contrast import CLEAR_EVIDENCE, Fixed, standard_error
@@ -56,21 +56,14 @@ class Switching(Fixed):
     ) -> tuple[Choice, Derivatives]:
         covariance, error = W @ adjoint(xp, W), standard_error(n_samples, is_complex(xp, W))
         moments = found.mean_slope, diagonal(xp, found.gradient), diagonal(xp, covariance)
-        switches, *choice = _next_choice(xp, *parameters, *moments, error)
+        switches, *choice = _next_choice(xp, parameters, moments, error)
         return Choice(*choice), _switched(xp, switches, covariance, found) if may_hold(switches) else found
 
 
 @entrywise
-def _next_choice(
-    xp: Namespace,
-    is_subgaussian: Array,
-    threshold: Array,
-    mean_slope: Array,
-    gradient: Array,
-    variance: Array,
-    error: float,
-) -> tuple[Array, Array, Array]:
+def _next_choice(xp: Namespace, choice: Choice, moments: Record, error: float) -> Record:
     """A model suits a source where ``E[slope] > E[phi r^2] / E[r^2]``, and then the other one does not."""
+    (is_subgaussian, threshold), (mean_slope, gradient, variance) = choice, moments
     evidence_against = ((gradient + 1) / variance - mean_slope) / error
     switches = xp.where(evidence_against > threshold, 1.0, 0 * threshold)
     return switches, xp.abs(is_subgaussian - switches), threshold + _THRESHOLD_PER_SWITCH * switches
@@ -79,28 +72,17 @@ def _next_choice(
 def _switched(xp: Namespace, switches: Array, covariance: Array, found: Derivatives) -> Derivatives:
     """With the other model in the rows where `switches` is 1. Each is a Gaussian's cost less the other's."""
     variance, eye = diagonal(xp, covariance), identity(xp, covariance)
-    return Derivatives(
-        *_other_columns(xp, switches, found.cost, found.mean_slope, variance),
-        *_other_matrices(xp, switches, found.gradient, found.curvature, covariance, variance.mT, eye),
-    )
+    columns = _other_columns(xp, switches, found.cost, found.mean_slope, variance)
+    return Derivatives(*columns, *_other_matrices(xp, switches, found, (covariance, variance.mT, eye)))
 
 
 @entrywise
-def _other_columns(
-    xp: Namespace, switches: Array, cost: Array, slope: Array, variance: Array
-) -> tuple[Array, Array]:
+def _other_columns(xp: Namespace, switches: Array, cost: Array, slope: Array, variance: Array) -> Record:
     return xp.where(switches > 0, variance / 2 - cost, cost), xp.where(switches > 0, 1 - slope, slope)
 
 
 @entrywise
-def _other_matrices(
-    xp: Namespace,
-    switches: Array,
-    gradient: Array,
-    curvature: Array,
-    covariance: Array,
-    variance: Array,
-    eye: Array,
-) -> tuple[Array, Array]:
-    gradient = xp.where(switches > 0, covariance - 2 * eye - gradient, gradient)
-    return gradient, xp.where(switches > 0, variance - curvature, curvature)
+def _other_matrices(xp: Namespace, switches: Array, found: Derivatives, gaussian: Record) -> Record:
+    covariance, variance, eye = gaussian
+    gradient = xp.where(switches > 0, covariance - 2 * eye - found.gradient, found.gradient)
+    return gradient, xp.where(switches > 0, variance - found.curvature, found.curvature)

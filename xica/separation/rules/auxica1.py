@@ -35,5 +35,5 @@ def _project_row(xp: Namespace, state: tuple[Array, Array], e_k: Array, U_k: Arr
     direction = whitener @ a_k
     length = xp.sqrt(total_power(xp, direction))
     row = adjoint(xp, direction / length) @ whitener
-    others = A - a_k / length @ (row @ A)
-    return with_rows(xp, T, e_k, row), with_rows(xp, others.mT, e_k, a_k.mT / length).mT
+    column = a_k / length
+    return with_rows(xp, T, e_k, row), xp.where(xp.real(e_k.mT) > 0, column, A - column * (row @ A))

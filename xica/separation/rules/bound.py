@@ -126,7 +126,9 @@ def each_of(sources: slice) -> list[tuple[int]]:
 
 def with_rows(xp: Namespace, matrix: Array, E: Array, rows: Array) -> Array:
     """The matrix with these in the place of the rows ``E^T matrix``."""
-    return xp.where(xp.sum(xp.real(E), axis=-1, keepdims=True) > 0, E @ rows, matrix)
+    return xp.where(
+        xp.sum(xp.real(E), axis=-1, keepdims=True) > 0, E @ rows if E.shape[-1] > 1 else rows, matrix
+    )
 
 
 def moments_with(xp: Namespace, U: Array, T: Array, row: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ import math
 from typing import NamedTuple
 
 from ..._core.control import entrywise
-from ..._core.interfaces import Array, Namespace
+from ..._core.interfaces import Array, Namespace, Record
 from ..._core.linalg import adjoint, identity, is_complex
 
 _MEMORY = 7
@@ -40,14 +40,14 @@ def empty_memory(xp: Namespace, W: Array) -> Memory:
 
 def extended(xp: Namespace, memory: Memory, step: Array, change: Array, is_wanted: Array) -> Memory:
     """With this step in the place of the oldest, where it is wanted and J was convex along it."""
-    bend, overlaps = dot(xp, step, change), _dots(xp, memory.S, change)
+    bend = dot(xp, step, change)
     is_kept, is_replaced, *columns = _aged(xp, memory.bend, memory.age, bend, is_wanted)
-    news = _row(xp, step), _row(xp, change), bend, overlaps
-    return Memory(*_updated(xp, memory.S, memory.Y, is_kept, is_replaced, *news), *columns)
+    latest = _row(xp, step), _row(xp, change), bend
+    return Memory(*_updated(xp, memory, latest, _dots(xp, memory.S, change), is_kept, is_replaced), *columns)
 
 
 @entrywise
-def _aged(xp: Namespace, bends: Array, age: Array, bend: Array, is_wanted: Array) -> tuple[Array, ...]:
+def _aged(xp: Namespace, bends: Array, age: Array, bend: Array, is_wanted: Array) -> Record:
     is_kept = is_wanted & (bend > 0) & (bend < math.inf)
     is_replaced = is_kept & (age == _MEMORY - 1)
     age = xp.where(is_replaced, 0, xp.where(is_kept, age + 1, age))
@@ -56,18 +56,11 @@ def _aged(xp: Namespace, bends: Array, age: Array, bend: Array, is_wanted: Array
 
 @entrywise
 def _updated(
-    xp: Namespace,
-    S: Array,
-    Y: Array,
-    is_kept: Array,
-    is_replaced: Array,
-    s: Array,
-    y: Array,
-    bend: Array,
-    overlaps: Array,
-) -> tuple[Array, Array]:
-    S = xp.where(is_replaced, s / bend, xp.where(is_kept, S - overlaps * (s / bend), S))
-    return S, xp.where(is_replaced, y, Y)
+    xp: Namespace, old: Memory, new: Record, S_y: Array, is_kept: Array, is_replaced: Array
+) -> Record:
+    s, y, bend = new
+    S = xp.where(is_replaced, s / bend, xp.where(is_kept, old.S - S_y * (s / bend), old.S))
+    return S, xp.where(is_replaced, y, old.Y)
 
 
 def newton_step(xp: Namespace, memory: Memory, gradient: Array, curvature: Array) -> Array:
@@ -75,20 +68,19 @@ def newton_step(xp: Namespace, memory: Memory, gradient: Array, curvature: Array
     alpha = _dots(xp, memory.S, gradient)
     rest = gradient - xp.reshape(xp.matmul(alpha.mT, memory.Y), gradient.shape)
     first = _preconditioned(
-        xp, rest, rest.mT, curvature, curvature.mT, gradient, gradient.mT, identity(xp, rest)
+        xp, *((matrix, matrix.mT) for matrix in (rest, curvature, gradient)), identity(xp, rest)
     )
     beta = memory.bend * alpha - _dots(xp, memory.Y, first)
     return first + xp.reshape(xp.matmul(beta.mT, memory.S), gradient.shape)
 
 
 @entrywise
-def _preconditioned(
-    xp: Namespace, v_kl: Array, v_lk: Array, h_kl: Array, h_lk: Array, g_kl: Array, g_lk: Array, eye: Array
-) -> Array:
+def _preconditioned(xp: Namespace, v: Record, curvature: Record, gradient: Record, eye: Array) -> Array:
     """``H_0 v``, from the Hessian for independent sources (Ablin, Cardoso and Gramfort 2018).
 
     Entries (k, l) and (l, k) share its block ``[[h_kl, 1], [1, h_lk]]``, which is here made positive definite.
     """
+    (v_kl, v_lk), (h_kl, h_lk), (g_kl, g_lk) = v, curvature, gradient
     lowest = (h_kl + h_lk - xp.sqrt((h_kl - h_lk) ** 2 + 4)) / 2
     wanted = xp.maximum(_DAMPING * xp.maximum(xp.abs(g_kl), xp.abs(g_lk)), _LEAST_CURVATURE)
     lift = xp.maximum(wanted - lowest, 0.0)

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from ..._core import sizes
 from ..._core.backends import namespace
 from ..._core.control import choose, entrywise, may_hold
-from ..._core.interfaces import Array, Evaluator, Namespace
+from ..._core.interfaces import Array, Evaluator, Namespace, Record
 from ..._core.linalg import adjoint, identity, log_volume, power, row_power, total_power, with_bits
 from ..._core.loop import Watch, iterate
 from ..._core.records import mapped
-from ..estimate import Estimate, is_flat
+from ..estimate import Estimate, Plan, is_flat
 from ..models.base import Derivatives, SourceModel
 from .lbfgs import Memory, dot, empty_memory, extended, newton_step
 
@@ -41,17 +41,22 @@ class Search(NamedTuple):
     control: Control
 
 
+class _Trial(NamedTuple):
+    """What a trial step has shown."""
+
+    rise: Array
+    slope: Array
+    """Of J along the step, summed over both ends."""
+    is_flat: Array
+    length: Array
+    travel: Array
+
+
 def quasi_newton(
-    kernels: Evaluator,
-    Z: Array,
-    estimate: Estimate,
-    model: SourceModel,
-    tol: float,
-    max_iter: int,
-    watch: Watch | None,
+    kernels: Evaluator, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None
 ) -> Estimate:
     """Take the problems that are running to a minimum."""
-    xp, W = namespace(Z), estimate.W
+    xp, W, model, tol, max_iter = namespace(Z), estimate.W, plan.model, plan.tol, plan.max_iter
     zeros = xp.zeros_like(W)
     column, zero = xp.real(zeros[..., :1]), xp.real(zeros[..., :1, :1])
     unknown = Derivatives(column, column, zeros, xp.real(zeros))
@@ -106,39 +111,35 @@ def _advance(
     direction = newton_step(xp, old.memory, known.gradient, known.curvature)
     moves = row_power(xp, direction)
     norms = (reduce(moves, axis=-2, keepdims=True) for reduce in (xp.sum, xp.max))
-    factor, length, travel, is_stale = _capped(xp, *norms, now.running, old.control.cap, old.control.travel)
+    factor, length, travel, is_stale = _capped(xp, *norms, now.running, old.control)
     step = factor * direction
     # To second order exp(E), which keeps a rotation a rotation.
     change = _second_order(xp, identity(xp, step), step, step @ step)
     W = change @ now.W
 
     found = model.derivatives(xp, Z, W, now.parameters, may_hold(is_stale))
-    ends = found.gradient, known.gradient, found.curvature, known.curvature
-    both_gradients, gradient_change, curvature = _compared(xp, is_stale, *ends)
+    both_gradients, gradient_change, curvature = _compared(xp, is_stale, found, known)
     rise = xp.sum(found.cost - known.cost, axis=-2, keepdims=True) - log_volume(xp, change)
-    evidence = rise, dot(xp, both_gradients, step), 8 * float(xp.finfo(Z.dtype).eps) * W.shape[-1]
-    is_taken, *control = _judged(xp, now.running, *evidence, length, travel, *old.control)
     memory = extended(xp, old.memory, step, gradient_change, now.running)  # A step not taken teaches as much.
-
     parameters, found = model.refit(xp, W, now.parameters, found._replace(curvature=curvature), n_samples)
+
+    eps = float(xp.finfo(Z.dtype).eps)
     if is_rough:
-        noise = 30 * float(xp.finfo(Z.dtype).eps) * xp.max(found.curvature, axis=(-2, -1), keepdims=True)
-        tol = xp.maximum(noise, tol)
+        tol = xp.maximum(30 * eps * xp.max(found.curvature, axis=(-2, -1), keepdims=True), tol)
+    trial = _Trial(rise, dot(xp, both_gradients, step), is_flat(xp, found.gradient, tol), length, travel)
+    is_taken, running, converged, n_iter, *control = _judged(
+        xp, now._replace(W=None, parameters=None), old.control, trial, 8 * eps * W.shape[-1], max_iter
+    )
     W, parameters, found = choose(xp, is_taken, (W, parameters, found), (now.W, now.parameters, known))
-    is_done, control = is_flat(xp, found.gradient, tol), Control(*control)
-    counts = now.n_iter, max_iter, old.control.cap, control.n_rejections
-    running, converged, n_iter = _progress(xp, now.running, now.converged, is_taken, is_done, *counts)
-    return Search(Estimate(running, converged, n_iter, W, parameters), found, memory, control)
+    return Search(Estimate(running, converged, n_iter, W, parameters), found, memory, Control(*control))
 
 
 @entrywise
-def _capped(
-    xp: Namespace, total: Array, largest: Array, running: Array, cap: Array, travel: Array
-) -> tuple[Array, ...]:
+def _capped(xp: Namespace, total: Array, largest: Array, running: Array, control: Control) -> Record:
     """From the squared norms of a direction and of its longest row: the factor that makes it a step."""
-    share = xp.minimum(cap / xp.sqrt(total + 1e-36), 1.0)
-    travel = travel + share * xp.sqrt(largest)
-    is_stale = running & ((travel > _STALE_TRAVEL) | (cap == 0))
+    share = xp.minimum(control.cap / xp.sqrt(total + 1e-36), 1.0)
+    travel = control.travel + share * xp.sqrt(largest)
+    is_stale = running & ((travel > _STALE_TRAVEL) | (control.cap == 0))
     return -share, share * xp.sqrt(total), xp.where(is_stale, 0.0, travel), is_stale
 
 
@@ -148,60 +149,38 @@ def _second_order(xp: Namespace, eye: Array, step: Array, square: Array) -> Arra
 
 
 @entrywise
-def _compared(
-    xp: Namespace,
-    is_stale: Array,
-    gradient: Array,
-    old_gradient: Array,
-    curvature: Array,
-    old_curvature: Array,
-) -> tuple[Array, Array, Array]:
-    return gradient + old_gradient, gradient - old_gradient, xp.where(is_stale, curvature, old_curvature)
+def _compared(xp: Namespace, is_stale: Array, new: Derivatives, old: Derivatives) -> Record:
+    curvature = xp.where(is_stale, new.curvature, old.curvature)
+    return new.gradient + old.gradient, new.gradient - old.gradient, curvature
 
 
 @entrywise
 def _judged(
-    xp: Namespace,
-    running: Array,
-    rise: Array,
-    slope: Array,
-    rounding: float,
-    length: Array,
-    new_travel: Array,
-    cap: Array,
-    travel: Array,
-    n_rejections: Array,
-) -> tuple[Array, ...]:
-    """Whether a step is taken, and the `Control` after it."""
+    xp: Namespace, now: Estimate, control: Control, trial: _Trial, rounding: float, max_iter: int
+) -> Record:
+    """Whether the step is taken; then how far the problem has come, and the next `Control`."""
+    # An evaluation is no iteration, and one that is not finite ends the problem.
+    is_evaluation, is_step = control.cap == 0, now.running & (control.cap > 0)
     # Where rounding hides the rise of J, the gradients at both ends still show it.
-    is_lower = xp.where(xp.abs(rise) < rounding, slope, rise) < 0
-    is_taken = running & (xp.abs(rise) < math.inf) & (is_lower | (cap == 0))
-    wider = xp.where(cap == 0, 1.0, xp.maximum(cap, _CAP_GROWTH * length))
+    is_lower = xp.where(xp.abs(trial.rise) < rounding, trial.slope, trial.rise) < 0
+    is_taken = now.running & (xp.abs(trial.rise) < math.inf) & (is_lower | is_evaluation)
+    converged, n_iter = (
+        now.converged | (is_taken & trial.is_flat),
+        xp.where(is_step, now.n_iter + 1, now.n_iter),
+    )
+    n_rejections = xp.where(is_taken, 0.0, xp.where(is_step, control.n_rejections + 1, control.n_rejections))
+    running = (is_taken | is_step) & ~converged & (n_iter < max_iter) & (n_rejections < _MOST_REJECTIONS)
+    wider = xp.where(is_evaluation, 1.0, xp.maximum(control.cap, _CAP_GROWTH * trial.length))
+    cap = xp.where(is_taken, wider, xp.where(trial.length > 0, trial.length / 2, control.cap))
     return (
         is_taken,
-        xp.where(is_taken, wider, xp.where(length > 0, length / 2, cap)),
-        xp.where(is_taken, new_travel, travel),
-        xp.where(is_taken, 0.0, xp.where(running & (cap > 0), n_rejections + 1, n_rejections)),
+        running,
+        converged,
+        n_iter,
+        cap,
+        xp.where(is_taken, trial.travel, control.travel),
+        n_rejections,
     )
-
-
-@entrywise
-def _progress(
-    xp: Namespace,
-    running: Array,
-    converged: Array,
-    is_taken: Array,
-    is_done: Array,
-    n_iter: Array,
-    max_iter: int,
-    cap: Array,
-    n_rejections: Array,
-) -> tuple[Array, Array, Array]:
-    """An evaluation is no iteration. One that is not finite ends the problem."""
-    converged = converged | (is_taken & is_done)
-    n_iter = xp.where(running & (cap > 0), n_iter + 1, n_iter)
-    may_go_on = (n_iter < max_iter) & (n_rejections < _MOST_REJECTIONS) & (is_taken | (cap > 0))
-    return running & ~converged & may_go_on, converged, n_iter
 
 
 def _bounded_sweep(xp: Namespace, W: Array, gradient: Array, steepest: Array) -> Array:
