@@ -25,11 +25,7 @@ def write_archive(
 
 def archive_kind(path: str | os.PathLike[str]) -> str | None:
     """What the file says it holds. If it says nothing, `read_archive` can tell why."""
-    with (
-        Path(path).open("rb") as file,
-        contextlib.suppress(*_DAMAGE),
-        np.lib.npyio.NpzFile(file, allow_pickle=False) as archive,
-    ):
+    with contextlib.suppress(*_DAMAGE), np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
         return str(archive["format"])
     return None
 

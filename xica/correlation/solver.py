@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from .._core.backends import namespace
 from .._core.interfaces import Array, Fields, Namespace
-from .._core.linalg import row_power, to_double
-from .._core.samples import own_threads
-from .._core.whitening import Whitening
-from .pair import whiten_pair
+from .._core.linalg import cholesky, identity, row_power, to_double
+from .._core.samples import average, correlation, covariance, own_threads
+from .._core.whitening import Whitening, is_accurate, whiten_deficient
 
 _FEW_SAMPLES = 2  # For each column. The samples' own SVD is then cheaper than whitening.
 
@@ -42,7 +41,7 @@ def canonical_pairs(X: Array, Y: Array, n_pairs: int, ridge: float) -> Fields:
 
 
 def _plain_problem(xp: Namespace, X: Array, Y: Array) -> tuple[_Axes, _Axes, Array]:
-    x, y, cross = whiten_pair(xp, X, Y)
+    x, y, cross = _whiten_pair(xp, X, Y)
     return _white_axes(xp, x), _white_axes(xp, y), cross
 
 
@@ -54,14 +53,12 @@ def _white_axes(xp: Namespace, whitening: Whitening) -> _Axes:
 
 def _ridge_problem(xp: Namespace, X: Array, Y: Array, ridge: float) -> tuple[_Axes, _Axes, Array]:
     if X.shape[1] > _FEW_SAMPLES * max(X.shape[2], Y.shape[2]):
-        *whitenings, cross = whiten_pair(xp, X, Y)
-        factors = [(own.mean, own.inverse) for own in whitenings]
+        *whitenings, cross = _whiten_pair(xp, X, Y)
+        x_factor, y_factor = ((own.mean, own.inverse) for own in whitenings)
     else:
-        factors, cross = [_sample_factor(xp, table.mT) for table in (X, Y)], None
-    (x, x_turn), (y, y_turn) = (
-        _ridge_axes(xp, mean, factor, float(xp.finfo(table.dtype).eps), ridge)
-        for (mean, factor), table in zip(factors, (X, Y), strict=True)
-    )
+        x_factor, y_factor, cross = _sample_factor(xp, X.mT), _sample_factor(xp, Y.mT), None
+    x, x_turn = _ridge_axes(xp, *x_factor, float(xp.finfo(X.dtype).eps), ridge)
+    y, y_turn = _ridge_axes(xp, *y_factor, float(xp.finfo(Y.dtype).eps), ridge)
     return x, y, (x_turn if cross is None else x_turn @ cross) @ y_turn.mT
 
 
@@ -82,3 +79,53 @@ def _ridge_axes(xp: Namespace, mean: Array, factor: Array, eps: float, ridge: fl
     spread = (lengths * shrink).mT
     axes = _Axes(mean, (gain * vectors * shrink).mT, spread, vectors * lengths**2 * shrink, rank)
     return axes, spread * turn
+
+
+def _whiten_pair(xp: Namespace, X: Array, Y: Array) -> tuple[Whitening, Whitening, Array]:
+    """Whitenings, not always to principal components, and the covariances between the white rows.
+
+    Where both tables are well-conditioned, one pass does.
+    """
+    p, both = X.shape[-1], xp.concat([X, Y], axis=-1).mT
+    mean, moments = _moments(xp, both)
+    x, x_is_plain = _whitening(xp, X.mT, mean[:, :p, :], moments[:, :p, :p])
+    y, y_is_plain = _whitening(xp, Y.mT, mean[:, p:, :], moments[:, p:, p:])
+    if x_is_plain and y_is_plain:
+        return x, y, x.matrix @ moments[:, :p, p:] @ y.matrix.mT
+
+    # Whitening the raw covariances would multiply the two condition numbers.
+    def of_tile(tile: Array, mean: Array, matrix: Array) -> Array:
+        centred = tile - mean
+        return correlation(xp, centred[:, :p, :], matrix @ centred[:, p:, :])
+
+    return x, y, x.matrix @ average(both, of_tile, mean, y.matrix)
+
+
+def _moments(xp: Namespace, signals: Array) -> tuple[Array, Array]:
+    """The mean and the covariance. Offsets from a rough mean keep the squares from cancelling."""
+
+    def of_tile(tile: Array, origin: Array) -> Array:
+        offsets = tile - origin
+        return xp.concat([_mean(xp, offsets), covariance(xp, offsets)], axis=-1)
+
+    origin = to_double(xp, _mean(xp, signals))
+    means = average(signals, of_tile, origin)
+    shift = means[..., :1]
+    moments = means[..., 1:] - shift * shift.mT
+    # Rounding can leave a constant column's variance below zero.
+    return origin + shift, xp.where(identity(xp, moments) > 0, xp.abs(moments), moments)
+
+
+def _mean(xp: Namespace, signals: Array) -> Array:
+    """As a product, since a sum down the columns of a narrow table takes several times as long."""
+    n_samples = signals.shape[-1]
+    return signals @ xp.full((n_samples, 1), 1 / n_samples, dtype=signals.dtype, device=signals.device)
+
+
+def _whitening(xp: Namespace, signals: Array, mean: Array, moments: Array) -> tuple[Whitening, bool]:
+    """It also says whether the covariance alone was enough."""
+    factor, matrix = cholesky(xp, moments)
+    if not xp.all(is_accurate(xp, matrix, mean, moments, signals.dtype)):
+        return whiten_deficient(xp, signals, mean, moments), False
+    rank = xp.full_like(mean[:, 0, 0], signals.shape[1], dtype=xp.int64)
+    return Whitening(mean, matrix, factor, rank), True

@@ -1,7 +1,9 @@
 """Akaho's mixture models on stacks of problems."""
 
-from .radial import RBBMBias, RBBMPath, RBBMResult, rbbm, rbbm_bias, rbbm_path
-from .regression import RegressionMixtureResult, regression_mixture
+from .radial.api import rbbm, rbbm_bias, rbbm_path
+from .radial.result import RBBMBias, RBBMPath, RBBMResult
+from .regression.api import regression_mixture
+from .regression.result import RegressionMixtureResult
 
 __all__ = [
     "RBBMBias",

@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.interfaces import Array
-from .radial import RBBMBias, RBBMResult, rbbm, rbbm_bias, rbbm_path
+from . import RBBMBias, RBBMResult, rbbm, rbbm_bias, rbbm_path
 
 _BIAS_STEPS = (0.25, 0.5, 0.75, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0, 3.0, 4.0)  # As multiples of the critical beta.
 
@@ -89,7 +89,5 @@ def bias_curves(n_centers: int, n_samples: int, n_trials: int, seed: int) -> Ite
         (_, points, weights), critical = population, population.critical_beta
         fits = rbbm(points, n_centers, critical * steps, sample_weight=weights)
         betas = critical * np.array(_BIAS_STEPS)
-        measured = rbbm_bias(
-            points, n_centers, betas, n_samples, n_trials=n_trials, seed=seed, sample_weight=weights
-        )
-        yield BiasCurve(population, fits, measured)
+        options: dict[str, Any] = {"n_trials": n_trials, "seed": seed, "sample_weight": weights}
+        yield BiasCurve(population, fits, rbbm_bias(points, n_centers, betas, n_samples, **options))

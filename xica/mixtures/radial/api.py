@@ -78,9 +78,9 @@ def rbbm(
     """
 
     def solve(search: Search, frame: Frame, beta: Array) -> Fields:
-        return frame.fields(search.from_scratch(*frame.runs_at(beta[:, 0]), n_centers), beta[:, 0], n_centers)
+        return frame.fields(search.from_scratch(*frame.runs_at(beta[:, 0])), beta[:, 0], n_centers)
 
-    fields = _solve(solve, X, n_centers, sample_weight, max_iter, tol, backend, _betas(beta, "beta"))
+    fields = _solve(solve, _search(n_centers, tol, max_iter), X, sample_weight, backend, _betas(beta, "beta"))
     return RBBMResult(**fields, _columns=column_names(X))
 
 
@@ -111,8 +111,8 @@ def rbbm_path(
     if steps is not None and (np.diff(steps) <= 0).any():
         raise ValueError("betas must ascend, with no value twice.")
 
-    solve = functools.partial(anneal, n_centers, steps, split_tol)
-    fields = _solve(solve, X, n_centers, sample_weight, max_iter, tol, backend)
+    solve = functools.partial(anneal, steps, split_tol)
+    fields = _solve(solve, _search(n_centers, tol, max_iter), X, sample_weight, backend)
     return RBBMPath(**fields, _columns=column_names(X))
 
 
@@ -137,30 +137,27 @@ def rbbm_bias(
     steps, seed = _beta_list(betas), check_count("seed", seed, 0)
     n_samples = check_count("n_samples", n_samples, 1, 10**12)
     n_trials = check_count("n_trials", n_trials, 2, MAX_TRIALS)
-    solve = functools.partial(measure_bias, n_centers, steps, n_samples, n_trials, seed)
-    fields = _solve(solve, X, n_centers, sample_weight, max_iter, tol, backend)
+    solve = functools.partial(measure_bias, steps, n_samples, n_trials, seed)
+    fields = _solve(solve, _search(n_centers, tol, max_iter), X, sample_weight, backend)
     return RBBMBias(**fields, n_samples=n_samples, n_trials=n_trials)
 
 
+def _search(n_centers: int, tol: float, max_iter: int) -> Search:
+    """With checked options, and no data yet."""
+    n_centers, tol = check_count("n_centers", n_centers, 1, MAX_CENTERS), check_positive("tol", tol)
+    return Search(None, n_centers, tol, check_count("max_iter", max_iter, 1, MAX_ITER))
+
+
 def _solve(
-    solve: Callable[..., Fields],
-    X: Array,
-    n_centers: int,
-    sample_weight: Array | None,
-    max_iter: int,
-    tol: float,
-    backend: Backend,
-    beta: Array | None = None,
+    job: Callable[..., Fields], search: Search, X: Array, weights: Array, backend: Backend, beta: Array = None
 ) -> Fields:
     """With a `beta` for each problem they go in stacks. Otherwise each is a batch of its own."""
-    check_count("n_centers", n_centers, 1, MAX_CENTERS)
-    tol, max_iter = check_positive("tol", tol), check_count("max_iter", max_iter, 1, MAX_ITER)
-    resolved, X = resolve_backend(backend), as_table(X, "X")
+    resolved, X, (_, n_centers, tol, max_iter) = resolve_backend(backend), as_table(X, "X"), search
     xp, (n_samples, n_features) = namespace(X), X.shape[-2:]
     if n_features > MAX_CHANNELS:
         raise ValueError(f"X has {n_features} columns, and the limit is {MAX_CHANNELS}. Reduce it with PCA.")
     with working_on(X):
-        columns = {"sample_weight": _weights(sample_weight, X)}
+        columns = {"sample_weight": _weights(weights, X)}
     entries = sys.maxsize
     if beta is not None:
         columns["beta"] = move_like(beta[..., None], X)
@@ -172,16 +169,12 @@ def _solve(
     def solve_stack(points: Array, weights: Array, *rest: Array) -> Fields:
         with own_threads(points, math.prod(points.shape) * min(n_centers, _USUAL_CLUSTERS) * _USUAL_RUNS):
             frame = standardise(points, weights)
-            fields = solve(Search(frame.data, tol, max_iter), frame, *rest)
+            fields = job(search._replace(data=frame.data), frame, *rest)
         return fields if rest else {name: array[None, ...] for name, array in fields.items()}
 
     fields = solve_in_chunks(solve_stack, arrays, batch, resolved, entries)
-    warn_where(
-        ~to_numpy(fields["converged"]),
-        ConvergenceWarning,
-        f"RBBM has not converged to tol={tol:g} in {max_iter} steps; see result.converged. Raise max_iter.",
-        stacklevel=3,
-    )
+    text = f"RBBM has not converged to tol={tol:g} in {max_iter} steps; see result.converged. Raise max_iter."
+    warn_where(~to_numpy(fields["converged"]), ConvergenceWarning, text, stacklevel=3)
     return in_dtype(fields, X.dtype, but="linkage")
 
 

@@ -14,17 +14,14 @@ from .nic import effective_parameters
 from .search import Fit, Search, picked
 
 
-def measure_bias(
-    n_centers: int, betas: Array, n_samples: int, n_trials: int, seed: int, search: Search, frame: Frame
-) -> Fields:
-    """For the one population in `frame`. All values of beta see the same trials."""
+def measure_bias(betas: Array, size: int, n_trials: int, seed: int, search: Search, frame: Frame) -> Fields:
+    """For the one population in `frame`. All values of beta see the same trials, of `size` samples each."""
     xp, rng, (_, n_rows, n_points) = namespace(frame.data), np.random.default_rng(seed), frame.data.shape
-    truth = search.from_scratch(*frame.runs_at(betas), n_centers)
-    entries = (
-        n_rows * min(n_samples, n_points) + len(betas) * (truth.clusters.counts.shape[1] * n_rows + 2) ** 2
-    )
+    truth = search.from_scratch(*frame.runs_at(betas))
+    n_unknowns = truth.clusters.counts.shape[1] * n_rows + 2
+    entries = n_rows * min(size, n_points) + len(betas) * n_unknowns**2
     chunks = spans(n_trials, chunk_bytes(frame.data, None) // (16 * entries))
-    parts = (_gaps(search, truth, _draw(frame.data, rng, own.stop - own.start, n_samples)) for own in chunks)
+    parts = (_gaps(search, truth, _draw(frame.data, rng, own.stop - own.start, size)) for own in chunks)
     gaps, converged = map(join, zip(*parts, strict=True))
     return {
         "beta": move_like(betas, frame.data),
@@ -53,7 +50,7 @@ def _gaps(search: Search, truth: Fit, trials: Array) -> tuple[Array, Array]:
     xp, n_betas = namespace(trials), truth.value.shape[0]
     owners = owners_of(trials, n_betas)
     truth = picked([truth], np.arange(owners.shape[0]) % n_betas)
-    on_trials, start = Search(trials, search.tol, search.max_iter), truth.clusters._replace(owners=owners)
+    on_trials, start = search._replace(data=trials), truth.clusters._replace(owners=owners)
     fit = on_trials.settled(on_trials.climbed(start))
     gap = fit.value - em_step(search.data, fit.clusters._replace(owners=truth.clusters.owners))[0]
     # The true centres' own gap has mean zero, and is most of the noise.

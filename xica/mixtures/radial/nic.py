@@ -56,13 +56,10 @@ def _overlaps(xp: Namespace, tile: Array, clusters: Clusters) -> Arrays:
 
 
 def _joint_trace(xp: Namespace, data: Array, clusters: Clusters, n_free: int) -> Array:
-    at, counts = (
-        Derivatives(*derivatives(data, clusters, of="scores", n_free=n_free)),
-        clusters.counts[:, :n_free],
-    )
+    at = Derivatives(*derivatives(data, clusters, of="scores", n_free=n_free))
     H, D = at.information(xp)
     curvature, axes = xp.linalg.eigh(H)
     # Pulling a cluster's centres apart changes no sample's likelihood at first order, so D is zero there.
-    inner = xp.where(counts > 1, 1 - xp.linalg.eigvalsh(at.spread)[..., -1], 1.0)
+    inner = xp.where(clusters.counts[:, :n_free] > 1, 1 - xp.linalg.eigvalsh(at.spread)[..., -1], 1.0)
     is_regular = xp.minimum(curvature[:, 0], xp.min(inner, axis=1)) > _SINGULAR
     return xp.where(is_regular, xp.sum(xp.sum(axes * (D @ axes), axis=1) / curvature, axis=1), math.nan)

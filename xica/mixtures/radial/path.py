@@ -19,9 +19,9 @@ _DEFAULT_STEPS = 100
 class Trail:
     """Fits in ascending order of beta."""
 
-    def __init__(self, search: Search, frame: Frame, n_centers: int, betas: Array) -> None:
+    def __init__(self, search: Search, frame: Frame, betas: Array) -> None:
         self.search, self.frame, self.betas = search, frame, betas
-        self.fit = search.from_scratch(*frame.runs_at(betas), n_centers)
+        self.fit = search.from_scratch(*frame.runs_at(betas))
 
     def _lent(self, steps: Array, inverse_sigma: Array) -> Moves:
         """A move for each run: to the fit at that step, rescaled to the run's own beta."""
@@ -67,31 +67,31 @@ class Trail:
             self.insert(np.sqrt(self.betas[steps]) * np.sqrt(self.betas[steps + 1]))
 
 
-def anneal(n_centers: int, betas: Array | None, split_tol: float, search: Search, frame: Frame) -> Fields:
+def anneal(betas: Array | None, split_tol: float, search: Search, frame: Frame) -> Fields:
     """The fields of a path, for the one problem in `frame`. `betas` ascend, and are on the host."""
     xp = namespace(frame.data)
-    betas = _default_betas(search, frame, n_centers) if betas is None else betas
+    betas = _default_betas(search, frame) if betas is None else betas
     # Components wider than all the data do not split, so the tree has a root.
     radius = float(frame.scale[0] * xp.sqrt(xp.max(xp.sum(frame.data[:, :-1, :] ** 2, axis=1))))
     root = min(betas[0], 1 / (4 * radius**2)) if radius else betas[0]
-    trail = Trail(search, frame, n_centers, np.unique([root, *betas[:: -_STRIDES[0]]]))
+    trail = Trail(search, frame, np.unique([root, *betas[:: -_STRIDES[0]]]))
     for stride in _STRIDES[1:]:
         trail.insert(betas[::-stride])
     trail.reconcile()
     trail.locate_splits(split_tol)
     fit = picked([trail.fit], np.searchsorted(trail.betas, betas))
-    fields = frame.fields(fit, move_like(betas, frame.data), n_centers)
+    fields = frame.fields(fit, move_like(betas, frame.data), search.n_centers)
     linkage = tree.linkage(trail.ancestors(), to_numpy(trail.fit.clusters.counts[-1, :]), trail.betas)
     linkage, splits = move_like(linkage, frame.data), move_like(0.5 / linkage[::-1, 2], frame.data)
     return fields | {"linkage": linkage, "splits": splits}
 
 
-def _default_betas(search: Search, frame: Frame, n_centers: int) -> Array:
+def _default_betas(search: Search, frame: Frame) -> Array:
     """From below the first split, to where the components are too narrow or hold too few samples."""
     xp, critical = namespace(frame.data), float(frame.critical_beta[0])
     if critical == np.inf:
         raise ValueError("All samples of X are the same, so nothing splits and beta has no natural range.")
-    trail = Trail(search, frame, n_centers, np.array([4 * critical]))
+    trail = Trail(search, frame, np.array([4 * critical]))
     most_clusters = float(frame.n_samples[0]) / SAMPLES_PER_CLUSTER
     while 4 * trail.betas[-1] * float(frame.variance[0]) < SHARPEST:
         last = picked([trail.fit], np.array([len(trail.betas) - 1])).clusters

@@ -116,12 +116,9 @@ class RBBMResult:
             return along_samples(of_tile, X.mT, width)[0]
 
     def __repr__(self) -> str:
-        xp = namespace(self.centers)
-        return (
-            f"{type(self).__name__}(centers={tuple(self.centers.shape)} {self.centers.dtype}, "
-            f"n_clusters<={int(xp.max(self.n_clusters))}, "
-            f"converged={tally(self.converged)})"
-        )
+        centers, most = self.centers, int(namespace(self.centers).max(self.n_clusters))
+        sizes = f"centers={tuple(centers.shape)} {centers.dtype}, n_clusters<={most}"
+        return f"{type(self).__name__}({sizes}, converged={tally(self.converged)})"
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -144,9 +141,8 @@ class RBBMPath(RBBMResult):
     def at(self, step: int) -> RBBMResult:
         """The fit at one beta of the path."""
         n_steps = self.beta.shape[-1]
-        return self._taken(
-            np.full(self.beta.shape[:-1], check_count("step", step, -n_steps, n_steps - 1) % n_steps)
-        )
+        step = check_count("step", step, -n_steps, n_steps - 1)
+        return self._taken(np.full(self.beta.shape[:-1], step % n_steps))
 
     def best(self, n_samples: float | None = None) -> RBBMResult:
         """The fit that NIC prefers. `n_samples` is P, where the sample weights do not count samples.
@@ -156,10 +152,9 @@ class RBBMPath(RBBMResult):
         that average under 5 samples a cluster are left out.
         """
         size: Any = to_numpy(self.n_samples) if n_samples is None else check_positive("n_samples", n_samples)
-        if np.min(size) < 1.5:
+        if (least := np.min(size)) < 1.5:
             raise ValueError(
-                f"NIC needs the number of samples, but the weights add up to {np.min(size):g}. "
-                "Pass n_samples."
+                f"NIC needs the number of samples, but the weights add up to {least:g}. Pass n_samples."
             )
         loss = self._expected_loss(np.broadcast_to(size, self.beta.shape))
         if not np.isfinite(loss).any(axis=-1).all():
@@ -188,11 +183,9 @@ class RBBMPath(RBBMResult):
             own = array.shape[len(batch) + 1 :]
             return xp.reshape(xp.take(xp.reshape(array, (-1, *own)), flat, axis=0), (*batch, *own))
 
+        names = [field.name for field in dataclasses.fields(RBBMResult) if not field.kw_only]
         with working_on(self.beta):
-            arrays = (
-                getattr(self, field.name) for field in dataclasses.fields(RBBMResult) if not field.kw_only
-            )
-            return RBBMResult(*map(one_step, arrays), _columns=self._columns)
+            return RBBMResult(*(one_step(getattr(self, name)) for name in names), _columns=self._columns)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -218,6 +211,5 @@ class RBBMBias:
     n_trials: int
 
     def __repr__(self) -> str:
-        return (
-            f"RBBMBias(bias={tuple(self.bias.shape)}, n_samples={self.n_samples}, n_trials={self.n_trials})"
-        )
+        shape = tuple(self.bias.shape)
+        return f"RBBMBias(bias={shape}, n_samples={self.n_samples}, n_trials={self.n_trials})"

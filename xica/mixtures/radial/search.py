@@ -36,6 +36,7 @@ def picked(fits: Sequence[Fit], runs: Array) -> Fit:
 
 class Search(NamedTuple):
     data: Array
+    n_centers: int
     tol: float
     max_iter: int
 
@@ -45,12 +46,12 @@ class Search(NamedTuple):
         top = climb(self.data, start, target, self.tol, self.max_iter)
         return Fit(top.clusters, top.value, ~top.running, top.n_iter)
 
-    def from_scratch(self, owners: Array, inverse_sigma: Array, n_centers: int) -> Fit:
+    def from_scratch(self, owners: Array, inverse_sigma: Array) -> Fit:
         if self.data.shape[-1] > 2 * _SKETCH_SAMPLES:
-            sketch = Search(_sketch(self.data), max(self.tol, 1e-4), self.max_iter)
-            start = sketch.from_scratch(owners, inverse_sigma, n_centers).clusters
+            sketch = self._replace(data=_sketch(self.data), tol=max(self.tol, 1e-4))
+            start = sketch.from_scratch(owners, inverse_sigma).clusters
         else:
-            start = grown(self.data, owners, inverse_sigma, n_centers)
+            start = grown(self.data, owners, inverse_sigma, self.n_centers)
         return self.settled(self.climbed(start))
 
     def settled(self, fit: Fit) -> Fit:

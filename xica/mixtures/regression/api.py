@@ -20,6 +20,11 @@ type Init = Literal["random", "projection"] | RegressionMixtureResult | Mapping[
 
 MAX_RESTARTS = 100_000
 MAX_PROJECTED_SAMPLES = 300_000
+_COLLAPSED = (
+    "A component collapsed onto a few samples in every run, so the result is the last estimate before "
+    "that. Use fewer components, simpler noise or more restarts."
+)
+_GO_ON = "Raise max_iter, or go on with init=result."
 
 
 def regression_mixture(
@@ -91,30 +96,16 @@ def regression_mixture(
     _check_size(n_samples, max(p, q), n_components, isinstance(init, str) and init == "projection")
     start, given = checked_start(init, X, Y, n_components)
     n_init = check_count("n_init", n_init, 1, MAX_RESTARTS)
-    solver = Solver(
-        n_components,
-        noise,
-        start,
-        n_runs=n_init if start == "random" and n_components > 1 else 1,
-        seed=check_count("seed", seed, 0),
-        tol=check_positive("tol", tol, or_zero=True),
-        max_iter=check_count("max_iter", max_iter, 0, MAX_ITER),
-    )
-    entries = n_samples * (p + q + n_components) + 8 * solver.n_runs * n_components * (p + q) ** 2
+    n_runs = n_init if start == "random" and n_components > 1 else 1
+    seed, tol = check_count("seed", seed, 0), check_positive("tol", tol, or_zero=True)
+    max_iter = check_count("max_iter", max_iter, 0, MAX_ITER)
+    solver = Solver(n_components, noise, start, n_runs, seed, tol, max_iter)
+    entries = n_samples * (p + q + n_components) + 8 * n_runs * n_components * (p + q) ** 2
     fields = solve_in_chunks(solver, (X, Y, *given), tuple(batch), resolved, entries)
     status = to_numpy(fields["status"])
-    warn_where(
-        status == Status.DIVERGED,
-        ConvergenceWarning,
-        "A component collapsed onto a few samples in every run, so the result is the last estimate before "
-        "that. Use fewer components, simpler noise or more restarts.",
-    )
-    warn_where(
-        (status == Status.MAX_ITER) & (tol > 0),
-        ConvergenceWarning,
-        f"EM has not converged to tol={tol:g} in {max_iter} steps. "
-        "Raise max_iter, or go on with init=result.",
-    )
+    warn_where(status == Status.DIVERGED, ConvergenceWarning, _COLLAPSED)
+    text = f"EM has not converged to tol={tol:g} in {max_iter} steps. {_GO_ON}"
+    warn_where((status == Status.MAX_ITER) & (tol > 0), ConvergenceWarning, text)
     narrowed = in_dtype(fields, namespace(X).result_type(X, Y))
     return RegressionMixtureResult(**narrowed, noise=noise, _covariance=fields["covariance"], **names)
 

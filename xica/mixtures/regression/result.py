@@ -69,10 +69,8 @@ class RegressionMixtureResult:
         X = as_new_rows(X, "X", self.weights.shape[:-1], self.coef.shape[-1], self._x_columns)
         xp, (*batch, n_components, q, p) = namespace(X), self.coef.shape
         flat = xp.matmul(X, xp.reshape(move_like(self.coef, X), (*batch, n_components * q, p)).mT)
-        return (
-            xp.reshape(flat, (*flat.shape[:-1], n_components, q))
-            + move_like(self.intercept, X)[..., None, :, :]
-        )
+        intercept = move_like(self.intercept, X)[..., None, :, :]
+        return xp.reshape(flat, (*flat.shape[:-1], n_components, q)) + intercept
 
     @where_input_lives
     def predict(self, X: Array) -> Array:
@@ -105,13 +103,9 @@ class RegressionMixtureResult:
             mixture = Mixture(stacked(self.weights, 1), lines, stacked(self._covariance, 3))
             data = stacked(xp.concat([xp.ones_like(X[..., :1]), X, Y], axis=-1).mT, 2)
             parts = posterior(data, make_scorer(xp, mixture, cholesky(xp, mixture.covariance)[1]))
-            return [
-                xp.astype(xp.reshape(a, (*batch, *a.shape[1:])), xp.result_type(X, Y), copy=False)
-                for a in parts
-            ]
+            dtype = xp.result_type(X, Y)
+            return [xp.astype(xp.reshape(a, (*batch, *a.shape[1:])), dtype, copy=False) for a in parts]
 
     def __repr__(self) -> str:
-        return (
-            f"RegressionMixtureResult(coef={tuple(self.coef.shape)} {self.coef.dtype}, noise={self.noise!r}, "
-            f"converged={tally(self.converged)})"
-        )
+        coef, converged = f"{tuple(self.coef.shape)} {self.coef.dtype}", tally(self.converged)
+        return f"RegressionMixtureResult(coef={coef}, noise={self.noise!r}, converged={converged})"

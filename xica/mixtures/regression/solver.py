@@ -1,6 +1,5 @@
 """A stack of problems: into standard coordinates, through all restarts, and back."""
 
-import dataclasses
 import itertools
 import math
 from typing import NamedTuple
@@ -71,8 +70,7 @@ def _coordinates(xp: Namespace, X: Array, Y: Array, noise: str) -> Coordinates:
     return Coordinates(x, y._replace(matrix=eye / deviation, inverse=eye * deviation))
 
 
-@dataclasses.dataclass(frozen=True)
-class Solver:
+class Solver(NamedTuple):
     n_components: int
     noise: str
     start: str
@@ -106,11 +104,12 @@ class Solver:
         best = _choose(xp, scores, is_kept, xp.reshape(state.converged, scores.shape), n_samples)
         state = take(state, best)
         mixture = _heaviest_first(xp, state.estimate) if self.start == "random" else state.estimate
+        in_noise = {"full": math.comb(n_outputs + 1, 2), "diagonal": n_outputs, "isotropic": 1}[self.noise]
         return coordinates.original(mixture) | {
             "responsibilities": posterior(model.data, model.scorer(mixture))[0].mT,
             "log_likelihood": xp.take(xp.reshape(scores, (-1,)), best),
             "restarts": xp.where(is_kept, scores, -math.inf),
-            "n_parameters": self._count_parameters(coordinates.x.rank, n_outputs),
+            "n_parameters": self.n_components * (1 + n_outputs * (coordinates.x.rank + 1) + in_noise) - 1,
             "n_iter": xp.astype(state.n_iter, xp.int64),
             "converged": state.converged,
             "status": state.status(is_deficient=False),
@@ -140,10 +139,6 @@ class Solver:
             return mixture._replace(covariance=model.constrained(xp, mixture.covariance))
         shares = given[0].mT if given else starts.projection_shares(X, Y, self.n_components)
         return starts.from_shares(model, shares, n_outputs)
-
-    def _count_parameters(self, rank: Array, q: int) -> Array:
-        in_noise = {"full": q * (q + 1) // 2, "diagonal": q, "isotropic": 1}[self.noise]
-        return self.n_components * (1 + q * (rank + 1) + in_noise) - 1
 
 
 def _choose(xp: Namespace, scores: Array, is_kept: Array, converged: Array, n_samples: int) -> Array:
