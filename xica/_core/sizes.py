@@ -66,3 +66,23 @@ FEWEST_RUN_TILE_SAMPLES = 512
 """Rather than shorten a tile further, take fewer runs: a product over few samples is slow."""
 MOST_FUSED_PARAMETERS = 16
 """Of one run on a GPU. Each shape is compiled anew, and its code grows with the square or cube of this."""
+
+# Audio
+FRAME_TILE_ENTRIES, FEWEST_TILE_FRAMES = 2**17, 16
+"""Frames then stay in cache from the window to the transpose, which is slow on fewer of them."""
+
+# Features of images and words: on the host, and on a GPU
+IMAGE_BLOCKS = (16, 2048)
+"""Images that are read at once. On the host, each block is a thread's piece of work."""
+APPEARANCE_PIXELS, CHROMA_PIXELS = (2**20, 2**24), (2**17, 2**24)
+"""The products of the autocorrelations then stay in cache, or outlast their launches."""
+WORD_SAMPLES = (2**18, 2**24)
+"""Likewise for the frames of a block of padded words."""
+FEATURE_BLOCKS_FOR_THREADS = 8
+"""Fewer blocks do not repay threads."""
+
+# Trials and scores: on the host, and on a GPU
+DRAWN_TILE_ENTRIES = (2**16, 2**24)
+"""The random bits and a source's temporaries then stay in cache, or outlast their launches."""
+ASSIGNMENT_ENTRIES = (2**18, 2**25)
+"""Likewise for the totals of all orders of some problems."""

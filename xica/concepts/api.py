@@ -9,12 +9,12 @@ import numpy as np
 from .._core.backends import Backend, move_like, namespace, resolve_backend, to_numpy, working_on
 from .._core.checks import check_choice, check_count
 from .._core.linalg import to_double
+from .._core.records import mapped
 from .._core.threads import serial_blas
 from .basis import choose_landmarks
 from .images import check_coloured, collect_images, describe_appearance, describe_chroma, first_size
 from .items import collect
 from .model import ConceptModel, Recording
-from .readout import Readout
 from .slides import fit_slides
 from .speech import Speech, describe_speech, read_speech
 from .vocabulary import fit_vocabulary
@@ -92,14 +92,9 @@ def learn_concepts(
         else:
             with serial_blas:  # The matrices are small: on a busy machine, threads would slow them.
                 fit = fit_vocabulary(X, view := choose_landmarks(X), Y, n_attributes)
-    return ConceptModel(
-        method,
-        seen.like(fit.attributes),
-        seen.like(fit.correlations),
-        _recordings(speech, to_numpy(fit.readout.utterances).tolist()),
-        Readout(*map(seen.like, fit.readout)),
-        seen.like(view),
-    )
+    recordings = _recordings(speech, to_numpy(fit.readout.utterances).tolist())
+    (readout, attributes, correlations), view = mapped(seen.like, (fit, view))
+    return ConceptModel(method, attributes, correlations, recordings, readout, view)
 
 
 def _check_pairs(n_images: int, n_utterances: int) -> None:
@@ -117,9 +112,8 @@ def _recordings(speech: Speech, indices: list[int]) -> dict[int, Recording]:
     numbers = speech.items.order[indices]
     paths = [Path(speech.items.label(number)).absolute() for number in numbers]
     shared = os.path.commonpath([path.parent for path in paths])
+    names = (path.relative_to(shared).as_posix() for path in paths)
     return {
-        index: Recording(
-            to_numpy(speech.waves[n]).copy(), speech.rates[n], path.relative_to(shared).as_posix()
-        )
-        for index, n, path in zip(indices, numbers, paths, strict=True)
+        index: Recording(to_numpy(speech.waves[n]).copy(), speech.rates[n], name)
+        for index, n, name in zip(indices, numbers, names, strict=True)
     }

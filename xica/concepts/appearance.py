@@ -51,10 +51,8 @@ def appearance(images: Array) -> Array:
     (row, tall), (column, wide) = (_mean_and_spread(xp, xp.sum(mask, axis=axis)) for axis in (2, 1))
     extents = [xp.sum(xp.max(mask, axis=axis), axis=1) for axis in (2, 1)]
     step = xp.hypot(tall, wide) * (2 * _CROP_RADII / _CROP)
-    down, across = (
-        _sampler(xp, middle, step, _CROP, length)
-        for middle, length in zip((row, column), mask.shape[1:], strict=True)
-    )
+    down = _sampler(xp, row, step, _CROP, mask.shape[1])
+    across = _sampler(xp, column, step, _CROP, mask.shape[2])
     silhouette = down @ mask @ across.mT
     groups = {
         "colour": xp.sum(planes * mask[:, None, ...], axis=(2, 3)) / (255 * area[:, None]),

@@ -20,14 +20,12 @@ _FAINTEST_AXIS = 1e-2
 
 def likeness(looks: Array, landmarks: Array) -> list[Array]:
     """For each group of appearance, a Gaussian kernel of (images, landmarks)."""
-    xp = namespace(looks)
-    return [
-        xp.exp(
-            squared_distances(looks[:, own], landmarks[:, own])
-            / -(_WIDTH * xp.sum(xp.var(landmarks[:, own], axis=0)) + _NARROWEST)
-        )
-        for own in COLUMNS.values()
-    ]
+    return [_gaussian(looks[:, own], landmarks[:, own]) for own in COLUMNS.values()]
+
+
+def _gaussian(rows: Array, centres: Array) -> Array:
+    xp = namespace(rows)
+    return xp.exp(squared_distances(rows, centres) / -(_WIDTH * xp.sum(xp.var(centres, axis=0)) + _NARROWEST))
 
 
 def choose_landmarks(looks: Array) -> Array:

@@ -39,15 +39,14 @@ def slides_correlations(lesson: Lesson) -> tuple[Array, Array]:
 def score_methods(lesson: Lesson) -> Iterator[Score]:
     """Each method on DataSet(share) for all `SHARES`. `lesson` is DataSet(1)."""
     chroma, test_chroma = image_features(lesson.images), image_features(lesson.test_images)
-    looks, test_looks = (
-        describe_appearance(collect_images(images), None) for images in (lesson.images, lesson.test_images)
-    )
+    looks = describe_appearance(collect_images(lesson.images), None)
+    test_looks = describe_appearance(collect_images(lesson.test_images), None)
     picked, averaged = _speech(lesson, average=False), _speech(lesson, average=True)
     for share in SHARES:
         n = round(share * len(looks))
         distinct = np.unique(picked[:n], axis=0, return_index=True)[1]
         for method, n_steps in ((BEFORE_EM, 0), (AFTER_EM, N_EM_STEPS)):
-            fit = fit_slides(chroma[:n], picked[:n], N_ATTRIBUTES, distinct, n_steps)
+            fit = fit_slides(chroma[:n], picked[:n], N_ATTRIBUTES, distinct, max_iter=n_steps)
             yield _score(lesson, method, share, fit, test_chroma)
         try:
             fit = fit_vocabulary(looks[:n], landmarks := choose_landmarks(looks[:n]), averaged[:n], None)

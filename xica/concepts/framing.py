@@ -9,12 +9,15 @@ from .._core.backends import move_like, namespace, to_numpy
 from .._core.interfaces import Array
 from .appearance import ASPECT, COLUMNS
 
+type Features = Callable[[Array], Array]
+"""From a stack of images to a row for each."""
+
 _SAME_ASPECT = 0.05
 _SEAM = 2  # Pixels: resizing and compression blur the edge of the padding.
 _CLEAR_STEP, _FAINTEST_STEP = 4, 0.5  # Times the padding's own unevenness; in levels of 255.
 
 
-def without_padding(features: Callable[[Array], Array], aspects: Array) -> Callable[[Array], Array]:
+def without_padding(features: Features, aspects: Array) -> Features:
     """`features`, but of the picture alone where it was visibly padded from one of the `aspects`."""
 
     def of_pictures(images: Array) -> Array:
@@ -37,14 +40,13 @@ def without_padding(features: Callable[[Array], Array], aspects: Array) -> Calla
 def _is_padding(lines: Array, margin: int) -> Array:
     """Whether the first lines repeat, and then stop doing so over most of their length."""
     xp = namespace(lines)
-    first, last, inside = (
-        xp.astype(lines[:, n, ...], xp.float32) for n in (0, margin - _SEAM, margin + _SEAM)
-    )
-    within, across = (
-        xp.sort(xp.max(xp.abs(line - last), axis=-1), axis=-1)[:, line.shape[1] // 2]
-        for line in (first, inside)
-    )
-    return across > _CLEAR_STEP * within + _FAINTEST_STEP
+    last = xp.astype(lines[:, margin - _SEAM, ...], xp.float32)
+
+    def median_change(number: int) -> Array:
+        change = xp.max(xp.abs(xp.astype(lines[:, number, ...], xp.float32) - last), axis=-1)
+        return xp.sort(change, axis=-1)[:, change.shape[1] // 2]
+
+    return median_change(margin + _SEAM) > _CLEAR_STEP * median_change(0) + _FAINTEST_STEP
 
 
 def other_readings(looks: Array, aspects: Array) -> list[Array]:

@@ -51,13 +51,8 @@ def _off_border(height: int, width: int) -> Array:
 
 def chroma_features(images: Array) -> Array:
     """From (n, height, width, 3) in 0 to 255, to (n, 150): I and Q, by stride, by mask."""
-    xp = namespace(images)
-    # A plane at a time keeps the products in cache.
-    planes = xp.unstack(_chroma(images), axis=1)
-    return xp.concat([autocorrelations(plane[:, ::s, ::s]) for plane in planes for s in STRIDES], axis=1)
-
-
-def _chroma(images: Array) -> Array:
     xp, (n, height, width, _) = namespace(images), images.shape
-    pixels = xp.reshape(xp.astype(images, xp.float64), (n, -1, 3))
-    return xp.reshape(move_like(_RGB_TO_IQ, images) @ pixels.mT, (n, 2, height, width))
+    chroma = move_like(_RGB_TO_IQ, images) @ xp.reshape(xp.astype(images, xp.float64), (n, -1, 3)).mT
+    # A plane at a time keeps the products in cache.
+    planes = xp.unstack(xp.reshape(chroma, (n, 2, height, width)), axis=1)
+    return xp.concat([autocorrelations(plane[:, ::s, ::s]) for plane in planes for s in STRIDES], axis=1)

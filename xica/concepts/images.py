@@ -1,24 +1,21 @@
 """From a user's images, of any size and kind, to a row of features for each."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from .._core.backends import Backend, is_cupy, load, namespace, resolve_backend, stage, to_numpy, working_on
+from .._core import sizes
+from .._core.backends import Backend, load, namespace, resolve_backend, stage, to_numpy, working_on
 from .._core.interfaces import Array
 from .._core.stacks import join, spans
 from ..io.image import read_image
 from .appearance import appearance, resized
-from .framing import without_padding
+from .framing import Features, without_padding
 from .hlac import STRIDES, chroma_features
-from .items import Items, collect, is_path, is_pillow, rows_of
+from .items import Items, collect, goes_to_gpu, is_path, is_pillow
 
-_BLOCK, _GPU_BLOCK = 16, 2048  # Images.
-_GPU_PIXELS = 2**24
-# The most at once on the host. The products of the autocorrelations must stay in cache.
-_APPEARANCE_PIXELS, _CHROMA_PIXELS = 2**20, 2**17
 _BEHIND_TRANSPARENT = 128  # Both white and black objects show on it.
 _SMALLEST_SIDE = 3
 _NO_CHROMA = 1e-9
@@ -45,10 +42,8 @@ def image_features(images: Any, *, backend: Backend = None) -> Array:
 
 def collect_images(images: Any) -> Items:
     shape: tuple[int, ...] = getattr(images, "shape", ())
-    is_single = (
-        is_path(images) or is_pillow(images) or len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4)
-    )
-    return collect([images] if is_single else images, "images")
+    is_one_array = len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4)
+    return collect([images] if is_one_array or is_path(images) or is_pillow(images) else images, "images")
 
 
 def first_size(items: Items) -> tuple[int, int]:
@@ -59,7 +54,7 @@ def first_size(items: Items) -> tuple[int, int]:
 def describe_appearance(items: Items, backend: str | None, aspects: Array | None = None) -> Array:
     """Padding is cut off images that have none of the `aspects`."""
     features = appearance if aspects is None else without_padding(appearance, aspects)
-    return _describe(items, features, _APPEARANCE_PIXELS, backend)
+    return _describe(items, features, sizes.APPEARANCE_PIXELS, backend)
 
 
 def describe_chroma(items: Items, size: tuple[int, int], backend: str | None) -> Array:
@@ -71,7 +66,8 @@ def describe_chroma(items: Items, size: tuple[int, int], backend: str | None) ->
             rgb = namespace(rgb).permute_dims(resized(rgb, *size), (0, 2, 3, 1))
         return chroma_features(rgb)
 
-    return _describe(items, without_padding(at_size, np.log([size[1] / size[0]])), _CHROMA_PIXELS, backend)
+    features = without_padding(at_size, np.log([size[1] / size[0]]))
+    return _describe(items, features, sizes.CHROMA_PIXELS, backend)
 
 
 def check_coloured(items: Items, chroma: Array) -> None:
@@ -84,35 +80,28 @@ def check_coloured(items: Items, chroma: Array) -> None:
         )
 
 
-def _describe(
-    items: Items, features: Callable[[Array], Array], host_pixels: int, backend: str | None
-) -> Array:
+def _describe(items: Items, features: Features, pixels: tuple[int, int], backend: str | None) -> Array:
     first = items.order if is_path(items.distinct[0]) else stage(items.distinct[0], backend)
-    on_gpu = backend == "cupy" or is_cupy(first)
+    on_gpu = goes_to_gpu(first, backend)
+
+    def of_stack(images: list[Array], numbers: list[int]) -> Array:
+        with working_on(images[0]):
+            stack = load(namespace(images[0]).stack(images), backend)
+            return features(_as_rgb(stack, items, numbers))
 
     def of_block(block: slice) -> Array:
-        parts = []
-        for numbers, stack in _stacks(items, block, _GPU_PIXELS if on_gpu else host_pixels, backend):
-            with working_on(stack):
-                parts.append(features(_as_rgb(stack, items, numbers)))
-        return join(parts)
+        images = {number: stage(_read(items, number), backend) for number in range(block.start, block.stop)}
+        return join([of_stack([images[n] for n in own], own) for own in _alike(images, pixels[on_gpu])])
 
-    blocks = list(spans(len(items.distinct), _GPU_BLOCK if on_gpu else _BLOCK))
-    return items.repeated(rows_of(of_block, blocks, isinstance(first, np.ndarray) and not on_gpu))
+    blocks = list(spans(len(items.distinct), sizes.IMAGE_BLOCKS[on_gpu]))
+    return items.rows(of_block, blocks, isinstance(first, np.ndarray) and not on_gpu)
 
 
-def _stacks(
-    items: Items, block: slice, pixels: int, backend: str | None
-) -> Iterator[tuple[list[int], Array]]:
-    """Neighbours of one shape and dtype, where the work runs, with their numbers."""
-    images = {number: stage(_read(items, number), backend) for number in range(block.start, block.stop)}
+def _alike(images: dict[int, Array], pixels: int) -> Iterator[list[int]]:
+    """The numbers of neighbours of one shape and dtype, with at most so many pixels in all."""
     for (shape, _), run in itertools.groupby(images, lambda n: (images[n].shape, images[n].dtype)):
         numbers = list(run)
-        for span in spans(len(numbers), pixels // (shape[0] * shape[1])):
-            alike = [images[number] for number in numbers[span]]
-            with working_on(alike[0]):
-                stack = namespace(alike[0]).stack(alike)
-            yield numbers[span], load(stack, backend)
+        yield from (numbers[span] for span in spans(len(numbers), pixels // (shape[0] * shape[1])))
 
 
 def _read(items: Items, number: int) -> Array:

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import array_api_compat
 import numpy as np
 
-from .._core.backends import move_like, namespace, where_input_lives, working_on
+from .._core import sizes
+from .._core.backends import is_cupy, move_like, working_on
 from .._core.interfaces import Array
-from .._core.stacks import join
+from .._core.stacks import join, take
 from .._core.threads import serial_blas, spread_each
 from ..io.image import from_pillow
-
-_BLOCKS_FOR_THREADS = 8
 
 
 class Items(NamedTuple):
@@ -30,10 +29,15 @@ class Items(NamedTuple):
         item = self.distinct[number]
         return os.fspath(item) if is_path(item) else f"{self.name}[{self.places[number]}]"
 
-    @where_input_lives
-    def repeated(self, rows: Array) -> Array:
-        """From a row for each distinct item to a row for each that was given."""
-        return namespace(rows).take(rows, move_like(self.order, rows), axis=0)
+    def rows(self, describe: Callable[[slice], Array], blocks: list[slice], is_numpy: bool) -> Array:
+        """A row for each item that was given, from those of blocks of distinct ones. NumPy uses all cores."""
+        parts: dict[int, Array] = {}
+        is_threaded = is_numpy and len(blocks) >= sizes.FEATURE_BLOCKS_FOR_THREADS
+        with serial_blas if is_threaded else contextlib.nullcontext():
+            spread_each(lambda n: parts.update({n: describe(blocks[n])}), len(blocks), is_threaded)
+        with working_on(parts[0]):
+            distinct = join([move_like(parts[n], parts[0]) for n in range(len(blocks))])
+            return take(distinct, move_like(self.order, distinct))
 
     def like(self, array: Array) -> Array:
         """`array` in the library of the items. Paths count as NumPy."""
@@ -59,9 +63,8 @@ def collect(values: Any, name: str) -> Items:
     objects = {key: _as_item(value, name) for key, value in zip(map(id, given), given, strict=True)}
     keys = {key: _fingerprint(item) for key, item in objects.items()}
     first: dict[Hashable, int] = {}
-    places, order = np.unique(
-        [first.setdefault(keys[id(value)], place) for place, value in enumerate(given)], return_inverse=True
-    )
+    first_places = [first.setdefault(keys[id(value)], place) for place, value in enumerate(given)]
+    places, order = np.unique(first_places, return_inverse=True)
     return Items(name, [objects[id(given[place])] for place in places], places, order)
 
 
@@ -84,15 +87,5 @@ def _fingerprint(item: Any) -> Hashable:
     return os.fspath(item) if is_path(item) else id(item)
 
 
-def rows_of(describe: Callable[[slice], Array], blocks: list[slice], is_numpy: bool) -> Array:
-    """The results for all blocks, one below the other. NumPy works on all cores."""
-    parts: list[Array] = [None] * len(blocks)
-
-    def describe_one(number: int) -> None:
-        parts[number] = describe(blocks[number])
-
-    is_threaded = is_numpy and len(blocks) >= _BLOCKS_FOR_THREADS
-    with serial_blas if is_threaded else contextlib.nullcontext():
-        spread_each(describe_one, len(blocks), is_threaded)
-    with working_on(parts[0]):
-        return join([move_like(part, parts[0]) for part in parts])
+def goes_to_gpu(item: Array, backend: str | None) -> bool:
+    return backend == "cupy" or is_cupy(item)

@@ -17,6 +17,7 @@ from .items import Items
 from .readout import Readout
 
 FORMAT = ("ConceptModel", 1)
+_SOUND = ("samples", "lengths", "rates", "names")  # The recordings in the file.
 
 
 class Recording(NamedTuple):
@@ -83,10 +84,8 @@ class ConceptModel:
         looks = describe_appearance(items, backend, aspects)
         with working_on(looks):
             xp, landmarks = namespace(looks), move_like(self._view, looks)
-            words, *others = (
-                self._words(xp.concat(likeness(reading, landmarks), axis=1))
-                for reading in [looks, *([] if aspects is None else other_readings(looks, aspects))]
-            )
+            readings = [looks, *([] if aspects is None else other_readings(looks, aspects))]
+            words, *others = (self._words(xp.concat(likeness(own, landmarks), axis=1)) for own in readings)
             for other in others:
                 _check_agreement(items, to_numpy(xp.all(other == words, axis=1)), aspects)
         return words
@@ -103,19 +102,12 @@ class ConceptModel:
         arrays = {"attributes": self.attributes, "correlations": self.correlations, "view": self._view}
         arrays = {name: to_numpy(array) for name, array in (arrays | self._readout._asdict()).items()}
         waves, rates, names = zip(*(self.recordings[index] for index in arrays["utterances"]), strict=True)
-        sound = {
-            "samples": np.concat(waves),
-            "lengths": list(map(len, waves)),
-            "rates": rates,
-            "names": names,
-        }
-        write_archive(path, *FORMAT, {"method": self.method} | arrays | sound, overwrite)
+        arrays |= zip(_SOUND, (np.concat(waves), list(map(len, waves)), rates, names), strict=True)
+        write_archive(path, *FORMAT, {"method": self.method} | arrays, overwrite)
 
     def __repr__(self) -> str:
-        return (
-            f"ConceptModel(n_attributes={self.n_attributes}, recordings={len(self.recordings)}, "
-            f"pairs={self.attributes.shape[0]}, method={self.method!r})"
-        )
+        sizes = f"n_attributes={self.n_attributes}, recordings={len(self.recordings)}"
+        return f"ConceptModel({sizes}, pairs={self.attributes.shape[0]}, method={self.method!r})"
 
 
 def _check_agreement(items: Items, agrees: Array, aspects: Array) -> None:
@@ -130,10 +122,10 @@ def _check_agreement(items: Items, agrees: Array, aspects: Array) -> None:
 
 def load_concepts(path: str | os.PathLike[str]) -> ConceptModel:
     """Read what `ConceptModel.save` or `xica concepts learn` wrote. Nothing in the file is executed."""
-    sound = ("samples", "lengths", "rates", "names")
-    names = ("method", "attributes", "correlations", "view", *sound, *Readout._fields)
-    arrays = read_archive(path, *FORMAT, names)
-    samples, lengths, rates, labels = (arrays[name] for name in sound)
+    own = ("method", "attributes", "correlations", "view")
+    arrays = read_archive(path, *FORMAT, (*own, *_SOUND, *Readout._fields))
+    method, attributes, correlations, view = (arrays[name] for name in own)
+    samples, lengths, rates, labels = (arrays[name] for name in _SOUND)
     readout = Readout(*(arrays[name] for name in Readout._fields))
     try:
         stored = zip(np.split(samples, np.cumsum(lengths)[:-1]), rates.tolist(), labels.tolist(), strict=True)
@@ -141,11 +133,4 @@ def load_concepts(path: str | os.PathLike[str]) -> ConceptModel:
         readout.answer(np.zeros((1, readout.coef.shape[1])))
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: its arrays do not fit together.") from error
-    return ConceptModel(
-        str(arrays["method"]),
-        arrays["attributes"],
-        arrays["correlations"],
-        recordings,
-        readout,
-        arrays["view"],
-    )
+    return ConceptModel(str(method), attributes, correlations, recordings, readout, view)

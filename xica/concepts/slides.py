@@ -1,5 +1,7 @@
 """The slides' pipeline as written: CCA, a mixture of regressions, and the nearest utterance."""
 
+from typing import Any
+
 from .._core.backends import move_like, namespace
 from .._core.interfaces import Array
 from ..correlation import cca
@@ -7,17 +9,14 @@ from ..mixtures import regression_mixture
 from .readout import Fit, Readout
 
 N_VARIATES, N_EM_STEPS = 10, 30
+_EM: dict[str, Any] = {"noise": "isotropic", "init": "projection", "max_iter": N_EM_STEPS, "tol": 0}
 
 
-def fit_slides(
-    X: Array,
-    Y: Array,
-    n_attributes: int,
-    candidates: Array,
-    n_steps: int = N_EM_STEPS,
-    init: Array = "projection",
-) -> Fit:
-    """`candidates` are the utterances to answer with, on the host: one of each that repeats is enough."""
+def fit_slides(X: Array, Y: Array, n_attributes: int, candidates: Array, **options: Any) -> Fit:
+    """`candidates` are the utterances to answer with, on the host: one of each that repeats is enough.
+
+    `options` replace the slides' own for `regression_mixture`.
+    """
     xp, (n_pairs, n_features) = namespace(X), X.shape
     if n_pairs <= (fewest := max(n_features + Y.shape[1], n_attributes * (2 * N_VARIATES + 1))):
         raise ValueError(
@@ -26,14 +25,10 @@ def fit_slides(
         )
     analysis = cca(X, Y)
     U, V = (variates[:, : min(N_VARIATES, variates.shape[1])] for variates in analysis.transform(X, Y))
-    mixture = regression_mixture(U, V, n_attributes, noise="isotropic", init=init, max_iter=n_steps, tol=0)
+    mixture = regression_mixture(U, V, n_attributes, **_EM | options)
     coef = analysis.x_weights[:, : U.shape[1]] @ mixture.coef.mT
     utterances = move_like(candidates, V)
-    readout = Readout(
-        coef,
-        mixture.intercept[:, None, :] - analysis.x_mean @ coef,
-        keys=xp.take(V, utterances, axis=0),
-        is_allowed=xp.ones((n_attributes, len(candidates)), dtype=xp.bool, device=V.device),
-        utterances=utterances,
-    )
+    intercept = mixture.intercept[:, None, :] - analysis.x_mean @ coef
+    is_allowed = xp.ones((n_attributes, len(candidates)), dtype=xp.bool, device=V.device)
+    readout = Readout(coef, intercept, xp.take(V, utterances, axis=0), is_allowed, utterances)
     return Fit(readout, xp.argmax(mixture.responsibilities, axis=1), analysis.correlations)

@@ -5,28 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.backends import (
-    Backend,
-    is_cupy,
-    load,
-    move_like,
-    namespace,
-    resolve_backend,
-    stage,
-    to_numpy,
-    working_on,
-)
+from .._core import sizes
+from .._core.backends import Backend, load, move_like, namespace, resolve_backend, stage, to_numpy, working_on
 from .._core.checks import check_choice, check_count, check_whole
 from .._core.inputs import as_floating
 from .._core.interfaces import Array
 from .._core.stacks import pad
 from ..io.audio import read_audio
 from .cepstrum import WINDOW_SECONDS, frame_sizes, word_cepstra
-from .items import Items, collect, is_path, rows_of
+from .items import Items, collect, goes_to_gpu, is_path
 
 MAX_SECONDS = 30
 _RATES = (4000, 768_000)
-_HOST_SAMPLES, _GPU_SAMPLES = 2**18, 2**24
 
 
 class Speech(NamedTuple):
@@ -94,7 +84,7 @@ def describe_speech(speech: Speech, average: bool, backend: str | None) -> Array
     waves = [stage(_resampled(*word, rate), backend) for word in zip(speech.waves, speech.rates, strict=True)]
     lengths = np.array([wave.shape[0] for wave in waves])
     ranked = np.argsort(lengths)  # Neighbours then need little padding.
-    on_gpu = backend == "cupy" or is_cupy(waves[0])
+    on_gpu = goes_to_gpu(waves[0], backend)
 
     def of_block(block: slice) -> Array:
         numbers = ranked[block]
@@ -105,9 +95,9 @@ def describe_speech(speech: Speech, average: bool, backend: str | None) -> Array
             levelled = _levelled(stack, ends, lambda row: speech.items.label(numbers[row]))
             return namespace(stack).reshape(word_cepstra(levelled, ends, rate, average), (len(numbers), -1))
 
-    blocks = _blocks(lengths[ranked], _GPU_SAMPLES if on_gpu else _HOST_SAMPLES)
-    rows = rows_of(of_block, blocks, isinstance(waves[0], np.ndarray) and not on_gpu)
-    return speech.items._replace(order=np.argsort(ranked)[speech.items.order]).repeated(rows)
+    blocks = _blocks(lengths[ranked], sizes.WORD_SAMPLES[on_gpu])
+    by_length = speech.items._replace(order=np.argsort(ranked)[speech.items.order])
+    return by_length.rows(of_block, blocks, isinstance(waves[0], np.ndarray) and not on_gpu)
 
 
 def _resampled(wave: Array, own_rate: int, rate: int) -> Array:

@@ -36,9 +36,8 @@ def fit_vocabulary(looks: Array, landmarks: Array, Y: Array, n_attributes: int |
     basis = make_basis(looks, landmarks)
     speech = _standard_speech(Y)
     variates, correlations = _speech_variates(basis, speech, may_guess=n_attributes is not None)
-    words = _first_clusters(
-        xp.concat([variates, speech], axis=1), max(5 * variates.shape[1] // 2, _FEWEST_CLUSTERS)
-    )
+    n_clusters = max(5 * variates.shape[1] // 2, _FEWEST_CLUSTERS)
+    words = _first_clusters(xp.concat([variates, speech], axis=1), n_clusters)
     for _ in range(_N_ROUNDS):
         words = words @ _one_hot(same_words(_lifts(basis, words), to_numpy(words.mT @ speech)), words)
         words = _nearest(_distances(speech, words))

@@ -5,13 +5,12 @@ import itertools
 
 import numpy as np
 
+from .._core import sizes
 from .._core.backends import move_like, namespace, on_host, to_numpy
 from .._core.interfaces import Array
 from .._core.stacks import join, spans
 
 _MOST_TO_ENUMERATE = 6
-_CHUNK_ENTRIES = 2**18  # The totals of a chunk stay in cache.
-_GPU_CHUNK_ENTRIES = 2**25
 
 
 def assign(scores: Array) -> Array:
@@ -21,7 +20,7 @@ def assign(scores: Array) -> Array:
         return move_like(_assign_on_host(to_numpy(scores)), scores)
     orders, picks = (move_like(table, scores) for table in _all_orders(size))
     rows, picks = xp.reshape(scores, (n_problems, size**2)), xp.astype(picks, scores.dtype, copy=False)
-    parts = spans(n_problems, (_CHUNK_ENTRIES if on_host(scores) else _GPU_CHUNK_ENTRIES) // orders.shape[0])
+    parts = spans(n_problems, sizes.ASSIGNMENT_ENTRIES[not on_host(scores)] // orders.shape[0])
     return xp.take(orders, join([xp.argmax(rows[span, :] @ picks, axis=-1) for span in parts]), axis=0)
 
 
