@@ -25,8 +25,8 @@ def write_archive(
 
 def archive_kind(path: str | os.PathLike[str]) -> str | None:
     """What the file says it holds. If it says nothing, `read_archive` can tell why."""
-    with contextlib.suppress(*_DAMAGE), np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
-        return str(archive["format"])
+    with Path(path).open("rb") as file, contextlib.suppress(*_DAMAGE):
+        return str(np.lib.npyio.NpzFile(file, allow_pickle=False)["format"])
     return None
 
 

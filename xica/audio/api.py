@@ -41,10 +41,8 @@ class Separation:
     window_ms: float
 
     def __repr__(self) -> str:
-        return (
-            f"Separation(sources={tuple(self.sources.shape)} {self.sources.dtype}, "
-            f"sample_rate={self.sample_rate:g}, reference={self.reference!r})"
-        )
+        sources = f"sources={tuple(self.sources.shape)} {self.sources.dtype}"
+        return f"Separation({sources}, sample_rate={self.sample_rate:g}, reference={self.reference!r})"
 
 
 def separate(
@@ -105,12 +103,9 @@ def separate(
         sources = xp.zeros(shape, dtype=staged.dtype, device=staged.device)
         for block in job.outputs():
             sources[:count, :, position : (position := position + block.shape[-1])] = move_like(block, staged)
-    return Separation(
-        move_like(sources if reference == "all" else sources[:, 0, :], template),
-        recording.sample_rate,
-        "all" if reference == "all" else job.references,
-        1000 * job.reader.size / recording.sample_rate,
-    )
+    sources = move_like(sources if job.is_everywhere else sources[:, 0, :], template)
+    rate, size = recording.sample_rate, job.reader.size
+    return Separation(sources, rate, "all" if job.is_everywhere else job.references, 1000 * size / rate)
 
 
 def _open(audio: Array, sample_rate: float | None, backend: str | None) -> tuple[Recording, Array]:
@@ -118,10 +113,8 @@ def _open(audio: Array, sample_rate: float | None, backend: str | None) -> tuple
     paths = audio if isinstance(audio, list | tuple) else [audio]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         files = AudioFiles(paths)
-        if sample_rate not in (None, files.sample_rate):
-            raise ValueError(
-                f"{files.name} is at {files.sample_rate} Hz, not {sample_rate}. Omit sample_rate."
-            )
+        if sample_rate not in (None, rate := files.sample_rate):
+            raise ValueError(f"{files.name} is at {rate} Hz, not {sample_rate}. Omit sample_rate.")
         return files, np.empty((0, 0), np.float32)
     array = as_floating(audio, "audio")
     array = as_audio(array[None, :] if array.ndim == 1 else array)

@@ -11,6 +11,7 @@ from .._core.checks import check_positive
 from .._core.interfaces import Array
 from .._core.linalg import with_bits
 from .._core.samples import for_each
+from .._core.sizes import FEWEST_TILE_FRAMES, FRAME_TILE_ENTRIES
 from .._core.stacks import contiguous, pad, spans
 
 OVERLAP = 4
@@ -19,7 +20,6 @@ WINDOW_POWERS = {"hann": 2, "sine": 1}
 WINDOW = "sine"
 """For separation. It spans more of an echo than a Hann window of its length."""
 LONGEST_WINDOW = 2**20
-_TILE_ENTRIES, _FEWEST_TILE_FRAMES = 2**17, 16
 _SIZE_STEP = 16  # The bins below the last then fall into bands of eight.
 
 
@@ -55,7 +55,7 @@ def _windows(kind: str, size: int, like: Array) -> Array:
 def _in_tiles(frames: Array, fill: Callable[[slice], None]) -> None:
     """Call `fill` with spans of frames that stay in cache from the window to the transpose."""
     count = frames.shape[-2]
-    most = max(_FEWEST_TILE_FRAMES, _TILE_ENTRIES * count // max(math.prod(frames.shape), 1))
+    most = max(FEWEST_TILE_FRAMES, FRAME_TILE_ENTRIES * count // max(math.prod(frames.shape), 1))
     tiles = list(spans(count, most if on_host(frames) else count))
     for_each(frames, lambda number: fill(tiles[number]), len(tiles), math.prod(frames.shape) // OVERLAP)
 

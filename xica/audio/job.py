@@ -1,9 +1,8 @@
 """A recording of any length, in bounded memory: one pass to find the talkers, and one to separate them."""
 
-import dataclasses
 import warnings
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from .._core.report import RankWarning
 from .._kernels import Kernels
 from .filters import JOINT_METHODS, METHODS, DemixingEstimator, Filters, levelled, with_last_bin
 from .frames import WINDOW, analyse, joined, n_frames, synthesise
-from .reader import Reader
-from .recording import Recording, check_counts, window_for
+from .recording import Reader, Recording, check_counts, window_for
 from .survey import survey
 from .tracking import Tracker
 
@@ -27,8 +25,7 @@ _FAINTEST_IMAGE = 1e-2
 _CALLER = 4  # The stack level of `separate`'s caller, from `_count_sources`.
 
 
-@dataclasses.dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     reader: Reader
     estimator: DemixingEstimator
     filters: Filters

@@ -2,29 +2,24 @@
 
 import math
 from collections.abc import Iterator
-from typing import Protocol
+from typing import NamedTuple
 
+from .._core.backends import load
 from .._core.checks import check_count, check_positive
 from .._core.interfaces import Array
-from .frames import OVERLAP, window_size
+from ..io.audio import AudioFiles
+from .frames import OVERLAP, WINDOW, analyse, framed, window_size
 from .transform import MAX_MICROPHONES
 
 MAX_SOURCES = 16
 _WINDOW_MS_AT_ONE_SECOND = 152
 _AUTOMATIC_WINDOW_MS = (64, 640)
-
-
-class Recording(Protocol):
-    name: str
-    sample_rate: float
-    shape: tuple[int, int]
-    """(microphones, samples). The length of a compressed file may be an estimate."""
-
-    def blocks(self, length: int) -> Iterator[Array]:
-        """All samples from the start, as (microphones, at most `length`)."""
+_BLOCK_SECONDS, _MOST_BLOCK_ENTRIES = 20, 2**22
 
 
 class InMemory:
+    """An array that is read as `AudioFiles` are."""
+
     def __init__(self, audio: Array, sample_rate: float) -> None:
         self._audio, self.name, self.shape = audio, "audio", audio.shape
         self.sample_rate = check_positive("sample_rate", sample_rate)
@@ -32,6 +27,35 @@ class InMemory:
     def blocks(self, length: int) -> Iterator[Array]:
         end = self.shape[1]
         return (self._audio[:, start : min(start + length, end)] for start in range(0, end, length))
+
+
+type Recording = InMemory | AudioFiles
+"""Its `shape` is (microphones, samples), of which the length of a compressed file may be an estimate."""
+
+
+class Reader(NamedTuple):
+    """Reads a recording in blocks of about equal length, each moved to where the work runs."""
+
+    recording: Recording
+    size: int
+    """Of the window."""
+    backend: str | None
+    offset: Array | None = None
+    """A column to subtract from the samples."""
+
+    @property
+    def n_blocks(self) -> int:
+        (n_microphones, n_samples), rate = self.recording.shape, self.recording.sample_rate
+        length = min(_BLOCK_SECONDS * rate, _MOST_BLOCK_ENTRIES / n_microphones)
+        return max(round(n_samples / max(length, 4 * self.size)), 1)
+
+    def blocks(self) -> Iterator[Array]:
+        for block in self.recording.blocks(-(-self.recording.shape[1] // self.n_blocks)):
+            samples = load(block, self.backend)
+            yield samples if self.offset is None else samples - self.offset
+
+    def spectra(self) -> Iterator[Array]:
+        return (analyse(frames, WINDOW) for frames in framed(self.blocks(), self.size))
 
 
 def check_counts(recording: Recording, n_sources: int | None) -> None:

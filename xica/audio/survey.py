@@ -1,9 +1,7 @@
 """A first pass over a recording: it checks every sample, and keeps a bounded sample of the frames."""
 
-import dataclasses
 import heapq
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,26 +11,19 @@ from .._core.interfaces import Array
 from .._core.linalg import diagonal, to_double
 from .._core.samples import covariance
 from .frames import OVERLAP, framed
-from .reader import Reader
-from .recording import fewest_frames
+from .recording import Reader, fewest_frames
 
 # The sample holds this many entries, within these numbers of frames.
 _SAMPLE_ENTRIES, _SAMPLE_FRAMES = 2**23, (320, 1024)
 _LEAST_OFFSET = 0.01  # A constant is removed above this share of a microphone's power.
-_SEED = 0
 
 
-class Survey(NamedTuple):
-    reader: Reader
-    """With any offset that was found."""
-    frames: Array
-    """(microphones, frames, size), from all over the recording. None is silent."""
-    moments: Array
-    """The microphones' covariance up to a factor, on the host."""
-    n_samples: int
+def survey(reader: Reader) -> tuple[Reader, Array, Array, int]:
+    """The reader with any offset that was found, some frames, their covariance, and the number of samples.
 
-
-def survey(reader: Reader) -> Survey:
+    The frames are (microphones, frames, size), from all over the recording, and none is silent. The
+    covariance is that of the microphones up to a factor, on the host.
+    """
     frames, n_samples = _read(reader)
     xp, (n_microphones, _, size) = namespace(frames), frames.shape
     with working_on(frames):
@@ -42,8 +33,8 @@ def survey(reader: Reader) -> Survey:
         offset = xp.sort(xp.mean(hops, axis=-1), axis=-1)[:, hops.shape[1] // 2, None]
         # An offset makes a step at each end, which would outweigh the talkers.
         if reader.offset is None and xp.any((offset / peak) ** 2 > _LEAST_OFFSET * diagonal(xp, moments)):
-            return survey(dataclasses.replace(reader, offset=xp.astype(offset, frames.dtype)))
-    return Survey(reader, frames, to_numpy(moments), n_samples)
+            return survey(reader._replace(offset=xp.astype(offset, frames.dtype)))
+    return reader, frames, to_numpy(moments), n_samples
 
 
 def _read(reader: Reader) -> tuple[Array, int]:
@@ -65,7 +56,7 @@ def _read(reader: Reader) -> tuple[Array, int]:
 
 def _sample(blocks: Iterable[Array]) -> list[Array]:
     """A weighted reservoir sample. Louder frames are likelier, so that pauses do not crowd out speech."""
-    generator, number = np.random.default_rng(_SEED), 0
+    generator, number = np.random.default_rng(0), 0
     kept: list[tuple[float, int, Array]] = []
     for frames in blocks:
         xp, (n_microphones, count, size) = namespace(frames), frames.shape

@@ -72,8 +72,6 @@ def as_audio(values: object) -> Array:
     audio = as_signals(values, "audio")
     if is_complex(namespace(audio), audio):
         raise ValueError("audio must be real samples, and this is complex. Spectra go to xica.auxiva.")
-    if audio.shape[-2] > max(audio.shape[-1], MAX_MICROPHONES):
-        raise ValueError(
-            f"audio has shape {tuple(audio.shape)}, and it must be (channels, samples). Pass audio.T."
-        )
+    if (shape := tuple(audio.shape))[-2] > max(shape[-1], MAX_MICROPHONES):
+        raise ValueError(f"audio has shape {shape}, and it must be (channels, samples). Pass audio.T.")
     return audio

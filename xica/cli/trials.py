@@ -10,6 +10,8 @@ from ._options import add_backend
 
 _OVERRIDES = ("out", "n_trials", "backend", "memory")
 _MOST_PRINTED_ROWS = 200
+_FORMATS = {"mean": "{:.2f}", "interval": "+-{:.2f}", "q05": "{:.2f}", "n_iter": "{:.1f}"}
+_FORMATS |= dict.fromkeys(["converged", "diverged"], "{:.2%}")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,10 +38,10 @@ def _client(address: str | None) -> Any:
     if address is None:
         return contextlib.nullcontext()
     try:
-        from ..trials.cluster import connect
+        from ..trials.cluster import Client
     except ImportError as error:
         raise ValueError(f'--scheduler needs Dask: pip install "dask[distributed]" ({error}).') from None
-    return connect(address)
+    return Client(address)
 
 
 def _report(folder: Path, has_curves: bool) -> None:
@@ -67,12 +69,7 @@ def _report(folder: Path, has_curves: bool) -> None:
 
 
 def _table(summary: Any) -> str:
-    shown = summary[["source", "n_sources", "n_samples", "noise", "method", "n_trials"]].assign(
-        mean=summary["mean"].map("{:.2f}".format),
-        interval=(summary["ci_high"] - summary["mean"]).map("+-{:.2f}".format),
-        q05=summary["q05"].map("{:.2f}".format),
-        n_iter=summary["n_iter"].map("{:.1f}".format),
-        converged=summary["converged"].map("{:.2%}".format),
-        diverged=summary["diverged"].map("{:.2%}".format),
-    )
+    summary = summary.assign(interval=summary["ci_high"] - summary["mean"])
+    numbers = {name: summary[name].map(form.format) for name, form in _FORMATS.items()}
+    shown = summary[["source", "n_sources", "n_samples", "noise", "method", "n_trials"]].assign(**numbers)
     return shown.to_string(index=False, max_rows=_MOST_PRINTED_ROWS)

@@ -42,9 +42,8 @@ def speak(word: str, pitch: float, tract: float, generator: np.random.Generator)
     resonances = sum(1 / np.hypot(1, (axis - f) / b) for f, b in zip(formants, _BANDWIDTHS, strict=True))
     melody = pitch * generator.lognormal(0, 0.08) * np.linspace(1.15, 0.85, (len(times) + 1) * _HOP)
     pulses = np.diff(np.floor(np.cumsum(melody / SAMPLE_RATE)), prepend=0)
-    wave = _filtered(pulses, 8 * voice * resonances / (1 + axis / 800)) + _filtered(
-        generator.standard_normal(len(pulses)), noise * np.exp(-(((axis - hertz) / 900) ** 2))
-    )
+    wave = _filtered(pulses, 8 * voice * resonances / (1 + axis / 800))
+    wave += _filtered(generator.standard_normal(len(pulses)), noise * np.exp(-(((axis - hertz) / 900) ** 2)))
     wave = np.pad(wave / abs(wave).max(), generator.integers(400, 2400, 2))
     return (generator.uniform(0.3, 0.9) * (wave + generator.normal(0, _HISS, len(wave)))).astype(np.float32)
 

@@ -101,10 +101,9 @@ def spoken_digits(
 
     pairs = for_pairs.permutation(train_words.size)[: round(share * train_words.size)]
     words, views = train_words.ravel()[pairs], list(images)
-    utterances = [takes[word][int(for_pairs.integers(len(takes[word])))] for word in words]
-    return Lesson(
-        [views[pair // 3] for pair in pairs], utterances, sample_rate, words, test_images, test_words
-    )
+    seen = [views[pair // 3] for pair in pairs]
+    heard = [takes[word][int(for_pairs.integers(len(takes[word])))] for word in words]
+    return Lesson(seen, heard, sample_rate, words, test_images, test_words)
 
 
 def _checked_takes(
@@ -132,14 +131,11 @@ def _render(labels: Array, height: int, width: int, generator: np.random.Generat
         turn, across, down, gain = generator.uniform(-1, 1, 4)
         glyph = _glyph(_DIGITS.index(digit), _SIZES[size] * height)
         glyph = glyph.rotate(_TURN_DEGREES * turn, Image.Resampling.BILINEAR)
-        corner = (
-            np.subtract((width, height), glyph.size) / 2 + _SHIFT * height * np.array([across, down])
-        ).round()
-        paint, ground = (
-            (np.array([_COLOURS[colour], [_BACKGROUND] * 3]) * (1 + _GAIN * gain)).astype(int).tolist()
-        )
-        canvas = Image.new("RGB", (width, height), tuple(ground))
-        canvas.paste(tuple(paint), (int(corner[0]), int(corner[1])), glyph)
+        corner = np.subtract((width, height), glyph.size) / 2 + _SHIFT * height * np.array([across, down])
+        colours = np.array([_COLOURS[colour], [_BACKGROUND] * 3]) * (1 + _GAIN * gain)
+        paint, ground = map(tuple, colours.astype(int).tolist())
+        canvas = Image.new("RGB", (width, height), ground)
+        canvas.paste(paint, (round(corner[0]), round(corner[1])), glyph)
         grain = noise[generator.integers(len(noise) - image.size) :][: image.size]
         image[...] = (np.asarray(canvas) + grain.reshape(image.shape)).clip(0, 255)
     return images

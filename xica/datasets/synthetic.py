@@ -37,9 +37,8 @@ class Mixture:
         return self.mixing[..., reference, :, None] * self.sources
 
     def __repr__(self) -> str:
-        return (
-            f"Mixture(signals={self.signals.shape} {self.signals.dtype}, n_sources={self.sources.shape[-2]})"
-        )
+        signals = f"{self.signals.shape} {self.signals.dtype}"
+        return f"Mixture(signals={signals}, n_sources={self.sources.shape[-2]})"
 
 
 def sources(

@@ -37,9 +37,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
 
     def fit(self, X: Array, y: Array) -> Self:
         X, y = training_pair(self, X, y)
-        self.result_ = result = cca(
-            X, y.astype(X.dtype), self.n_components, ridge=self.ridge, backend=self.backend
-        )
+        self.result_ = result = cca(X, y.astype(X.dtype), **self.get_params())
         self.correlations_, self._n_features_out = result.correlations, len(result.correlations)
         self.x_rotations_, self.y_rotations_ = result.x_weights, result.y_weights
         return self

@@ -32,10 +32,8 @@ def fit_mne(ica: Any, inst: Any, options: Mapping[str, Any] | None = None, **fit
         with mock.patch.multiple(ica, method="infomax", fit_params={"max_iter": 0}):
             prepare(data.copy(), fit_type)
         result = auxica(ica._transform(data), **(options or {}))
-        if len(result.demixing) < ica.n_components_:
-            raise ValueError(
-                f"The data holds {len(result.demixing)} sources. Give the ICA that n_components."
-            )
+        if (n_found := len(result.demixing)) < ica.n_components_:
+            raise ValueError(f"The data holds {n_found} sources. Give the ICA that n_components.")
         ica.unmixing_matrix_ = result.demixing @ ica.unmixing_matrix_
         ica.mixing_matrix_ = np.linalg.inv(ica.unmixing_matrix_)
         ica.n_iter_ = int(result.n_iter)

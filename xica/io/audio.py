@@ -69,6 +69,7 @@ class AudioFiles:
         self.sample_rate, self.shape = rates[0], (sum(channels), lengths[0])
 
     def blocks(self, length: int) -> Iterator[Array]:
+        """All samples from the start, as (channels, at most `length`)."""
         readers, position = [_blocks(path, length) for path in self._paths], 0
         for parts in itertools.zip_longest(*readers, fillvalue=np.empty((0, 0))):
             self._check_equal([position + part.shape[1] for part in parts], "lengths", "samples")
@@ -99,15 +100,11 @@ def write_unclipped(
     import soundfile
 
     kind = "WAV" if 4 * shape[0] * shape[1] < _MOST_WAV_BYTES else "RF64"
+    layout = {"samplerate": sample_rate, "channels": shape[0], "subtype": "FLOAT", "format": kind}
     peak = 0.0
     try:
         with contextlib.ExitStack() as stack:
-            files = [
-                stack.enter_context(
-                    soundfile.SoundFile(path, "w+", sample_rate, shape[0], "FLOAT", format=kind)
-                )
-                for path in paths
-            ]
+            files = [stack.enter_context(soundfile.SoundFile(path, "w+", **layout)) for path in paths]
             for block in blocks:
                 peak = max(peak, float(abs(block).max()))
                 for file, samples in zip(files, block, strict=True):

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 NUMBER_LIKE = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ".,"}
-_OTHER_MARK = {".": ",", ",": "."}
 
 
 def decimal_mark(numbers: list[tuple[int, int, str]]) -> str:
@@ -24,7 +23,7 @@ def decimal_mark(numbers: list[tuple[int, int, str]]) -> str:
 
 def number_reader(decimal: str) -> Callable[[str], float]:
     """It gives NaN for anything but a number."""
-    thousands = _OTHER_MARK[decimal]
+    thousands = "," if decimal == "." else "."
 
     def to_number(cell: str) -> float:
         if thousands in cell and not _GROUPED[thousands].fullmatch(cell.partition(decimal)[0]):

@@ -1,8 +1,8 @@
 """Signals from an array, a table or an audio file, and their sources to a file of the same kind."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _WAV_PEAK = 0.9  # At unit power, sources would clip.
 
 
-@dataclasses.dataclass(frozen=True)
-class SignalFile:
+class SignalFile(NamedTuple):
     signals: Array
     """(..., channels, samples)."""
     suffix: str

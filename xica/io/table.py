@@ -86,9 +86,8 @@ def _names(above: list[Row], width: int, skipped: set[str]) -> list[str]:
 
 def _decimal_mark(layout: _Layout) -> str:
     columns = set(layout.number_columns)
-    return decimal_mark(
-        [(line, i, cells[i]) for line, cells in layout.sample for i in _number_columns(cells) if i in columns]
-    )
+    numbers = ((line, i, cells[i]) for line, cells in layout.sample for i in _number_columns(cells))
+    return decimal_mark([(line, i, cell) for line, i, cell in numbers if i in columns])
 
 
 def _values(lines: list[str], layout: _Layout, decimal: str) -> Array:

@@ -49,7 +49,5 @@ def _hidden_bytes(path: Path, file: Any) -> int:
     with path.open("rb") as raw, soundfile.SoundFile(raw) as watched:
         watched.seek(watched.frames)
         with mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            found = _NOT_ZERO.search(content, raw.tell())
-            return (
-                len(content) - found.start() if found and not _METADATA.match(content, found.start()) else 0
-            )
+            start = found.start() if (found := _NOT_ZERO.search(content, raw.tell())) else len(content)
+            return 0 if _METADATA.match(content, start) else len(content) - start

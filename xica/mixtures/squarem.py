@@ -34,8 +34,6 @@ def leap(
     speed, curvature = length(*first), length(*second)
     steps_left = xp.maximum(xp.where(speed < LONGEST * curvature, speed / curvature, LONGEST), 1.0)
     steps = xp.maximum(xp.minimum(xp.minimum(steps_left, cap), _WIDEST / speed), 1.0)
-    landing = [
-        a + each(steps, a) * (2 * r + each(steps, a) * v)
-        for a, r, v in zip(iterates[0], first, second, strict=True)
-    ]
+    terms = zip(iterates[0], first, second, strict=True)
+    landing = [a + each(steps, a) * (2 * r + each(steps, a) * v) for a, r, v in terms]
     return Leap(landing, steps, speed, speed * steps_left)

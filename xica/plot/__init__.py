@@ -3,8 +3,7 @@
 from .audio import spectrograms
 from .ica import convergence, sources
 from .mixtures import bifurcation
-from .paper import paper_figure
-from .trials import trial_curves, trial_summary
+from .trials import paper_figure, trial_curves, trial_summary
 
 __all__ = [
     "bifurcation",

@@ -18,13 +18,10 @@ def sources(signals: ICAResult | Array, sample_rate: float | None = None, *, lab
 
     Of complex signals the real part is drawn.
     """
-    rows = to_numpy(
-        as_signals(signals.sources if isinstance(signals, ICAResult) else signals, "signals")
-    ).real
-    if rows.ndim != 2 or len(rows) > rows.shape[1]:
-        raise ValueError(
-            f"Pass one problem of shape (channels, samples), such as sources[0], not {rows.shape}."
-        )
+    given = signals.sources if isinstance(signals, ICAResult) else signals
+    rows = to_numpy(as_signals(given, "signals")).real
+    if len(shape := rows.shape) != 2 or shape[0] > shape[1]:
+        raise ValueError(f"Pass one problem of shape (channels, samples), such as sources[0], not {shape}.")
     period = 1 if sample_rate is None else 1 / check_positive("sample_rate", sample_rate)
     figure = Figure(figsize=(10, min(1 + 0.55 * len(rows), 40)), layout="constrained")
     axes = figure.subplots()

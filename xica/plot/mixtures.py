@@ -27,9 +27,8 @@ def bifurcation(path: RBBMResult, feature: int = 0) -> Figure:
 def _draw_centers(panel: Axes, path: RBBMResult, feature: int = 0) -> None:
     places, shares = map(to_numpy, path.clusters())
     beta, is_used = np.broadcast_to(to_numpy(path.beta)[:, None], shares.shape), shares > 0
-    panel.scatter(
-        beta[is_used], places[is_used, feature], 2 + 22 * shares[is_used], BLUE, lw=0, label="Centres"
-    )
+    areas = 2 + 22 * shares[is_used]
+    panel.scatter(beta[is_used], places[is_used, feature], areas, BLUE, lw=0, label="Centres")
     panel.axvline(float(path.critical_beta[0]), color="0.5", linestyle=":", label=r"$\beta_c$")
     panel.set(xlabel=r"$\beta$", ylabel="Centres")
 
@@ -54,16 +53,10 @@ def nic_figure(curves: Sequence[BiasCurve]) -> Figure:
     for panel, (population, fits, measured) in zip(figure.subplots(1, len(curves)), curves, strict=True):
         critical, size = population.critical_beta, measured.n_samples
         panel.plot(fits.beta / critical, fits.effective_parameters, color=BLUE, label=r"$h_\mathrm{NIC}$")
-        panel.errorbar(
-            measured.beta / critical,
-            size * measured.bias,
-            2 * size * measured.standard_error,
-            fmt="o",
-            color=RED,
-            markersize=3.5,
-            label=f"P times the measured bias, ± 2 standard errors (P = {size:,})",
-        )
-        top = 1.3 * size * np.max(measured.bias + 2 * measured.standard_error)
+        bias, margin = size * measured.bias, 2 * size * measured.standard_error
+        label = f"P times the measured bias, ± 2 standard errors (P = {size:,})"
+        panel.errorbar(measured.beta / critical, bias, margin, fmt="o", color=RED, ms=3.5, label=label)
+        top = 1.3 * np.max(bias + margin)
         panel.set(title=population.name, xlabel=r"$\beta / \beta_c$", ylim=(0, top if top > 0 else None))
         panel.grid(alpha=0.3)
     figure.axes[0].set_ylabel("Effective parameters")

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ._colours import COLOURS, RED
+from ._colours import BLUE, COLOURS, GREEN, RED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,16 +18,18 @@ MOST_PANELS = 60
 _MOST_COLUMNS = 4
 _TALLEST_INCHES = 150
 _TITLES = {"source": "{}", "n_sources": "K = {}", "n_samples": "T = {:,}", "noise": "noise {:g}"}
+_PAPER_STYLES = ((BLUE, "o-"), (RED, "s-"), (GREEN, "^-"), ("0.65", "--"), ("0.4", "-."), ("0.1", ":"))
 
 
 def trial_curves(curves: pd.DataFrame) -> Figure:
     """The mean SNR against the iteration, in its confidence band. `curves` is from `xica.trials.curves`."""
     figure, panels = _panels(curves, "iteration", "curves", height=2.8)
-    styles = dict(zip(curves["method"].unique(), _styles(), strict=False))
+    cycle = zip(itertools.cycle(COLOURS), itertools.cycle(("o-", "s--", "^-.", "D:")))
+    styles = dict(zip(curves["method"].unique(), cycle, strict=False))
     lines = {}
     for panel, rows in panels:
         for method, own in rows.groupby("method", sort=False):
-            lines[method] = draw_curve(panel, own["iteration"], own, *styles[method])
+            lines[method] = _draw_curve(panel, own["iteration"], own, *styles[method])
         panel.set(xlabel="Iteration", ylabel="Mean SNR (dB)")
         if 0 < 100 * curves["iteration"].min() <= curves["iteration"].max():
             panel.set_xscale("log")
@@ -63,26 +64,42 @@ def trial_summary(summary: pd.DataFrame) -> Figure:
     return figure
 
 
-def draw_curve(panel: Axes, x: Any, rows: pd.DataFrame, colour: str, line: str) -> Any:
+def paper_figure(curves: pd.DataFrame, times: pd.DataFrame) -> Figure:
+    """SNR against computing time, in confidence bands, with a row for each source and a column for each K.
+
+    `curves` is from `xica.trials.curves`, and `times` holds the rows of `xica.trials.paper.iteration_times`.
+    """
+    figure = Figure(figsize=(9, 9.5), layout="constrained")
+    conditions = curves.merge(times).groupby(["source", "n_sources"], sort=False)
+    panels, lines = figure.subplots(3, 2, sharex="col", sharey="row").flat, {}
+    for panel, ((source, n_sources), rows) in zip(panels, conditions, strict=True):
+        for (method, own), style in zip(rows.groupby("method", sort=False), _PAPER_STYLES, strict=True):
+            lines[str(method)] = _draw_curve(panel, 1e6 * own["iteration"] * own["seconds"], own, *style)
+        title = f"{str(source).replace('_', '-').capitalize()}, K = {n_sources}"
+        panel.set(title=title, xscale="log", xlabel="Computing time per trial (µs)", ylabel="Mean SNR (dB)")
+        panel.grid(alpha=0.3)
+        panel.label_outer()
+    if (widest := (curves["ci_high"] - curves["mean"]).max()) > 0:
+        trials = f"{curves['n_trials'].min():,} trials a condition."
+        figure.supxlabel(f"{trials} The confidence bands reach ±{widest:.2f} dB.", size="medium")
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=6, frameon=False)
+    return figure
+
+
+def _draw_curve(panel: Axes, x: Any, rows: pd.DataFrame, colour: str, line: str) -> Any:
     panel.fill_between(x, rows["ci_low"], rows["ci_high"], color=colour, alpha=0.3, linewidth=0)
     return panel.plot(x, rows["mean"], line, color=colour, markersize=3, linewidth=1.1)[0]
-
-
-def _styles() -> Iterator[tuple[str, str]]:
-    return zip(itertools.cycle(COLOURS), itertools.cycle(("o-", "s--", "^-.", "D:")))
 
 
 def _panels(table: Any, column: str, maker: str, height: float) -> tuple[Figure, list[tuple[Axes, Any]]]:
     if column not in table or table.empty:
         raise ValueError(f"Pass what xica.trials.{maker} returns, or some of its rows.")
     conditions = table.groupby(list(_TITLES), sort=False)
-    if conditions.ngroups > MOST_PANELS:
-        raise ValueError(
-            f"A figure holds {MOST_PANELS} conditions, not {conditions.ngroups}. Select some rows."
-        )
+    if (count := conditions.ngroups) > MOST_PANELS:
+        raise ValueError(f"A figure holds {MOST_PANELS} conditions, not {count}. Select some rows.")
     varying = [name for name in _TITLES if table[name].nunique() > 1]
     n_columns = min(table[varying[-1]].nunique(), _MOST_COLUMNS) if varying else 1
-    n_rows = -(-conditions.ngroups // n_columns)
+    n_rows = -(-count // n_columns)
     size = (max(4 * n_columns, 6), min(0.5 + height * n_rows, _TALLEST_INCHES))
     figure, panels = Figure(figsize=size, layout="constrained"), []
     for number, (values, rows) in enumerate(conditions, 1):

@@ -146,14 +146,9 @@ def regenerate(
     device = resolve_backend(backend) or "numpy"
     trial = check_whole("trial", trial, 0, MAX_TRIALS - 1)
     with np.errstate(all="ignore"):
-        batch, index = (
-            draw_batch(condition, trial, device),
-            batch_holding(condition, trial, device).index(trial),
-        )
-    own = slice(condition.n_sources)
-    return Mixture(
-        batch.signals[index].copy(), batch.causes[index, own].copy(), batch.gains[index, :, own].copy()
-    )
+        signals, causes, gains, _, _ = draw_batch(condition, trial, device)
+    index, own = batch_holding(condition, trial, device).index(trial), slice(condition.n_sources)
+    return Mixture(signals[index].copy(), causes[index, own].copy(), gains[index, :, own].copy())
 
 
 def with_defaults(options: dict[str, Any]) -> dict[str, Any]:

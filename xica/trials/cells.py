@@ -30,13 +30,11 @@ class _TableCells:
         if table.empty:
             raise ValueError("The table holds no trials.")
         # Rows come in long runs of one cell, and grouping those takes no index for each row.
-        is_new = np.zeros(len(table), bool)
-        is_new[0] = True
-        for name in keys:
-            column = table[name]
+        is_change = np.zeros(len(table) - 1, bool)
+        for column in (table[name] for name in keys):
             values = (column.cat.codes if column.dtype == "category" else column).to_numpy()
-            is_new[1:] |= values[1:] != values[:-1]
-        starts = np.flatnonzero(is_new)
+            is_change |= values[1:] != values[:-1]
+        starts = np.append(0, 1 + np.flatnonzero(is_change))
         groups = table.iloc[starts].groupby(keys, observed=True, sort=False, dropna=False).ngroup().to_numpy()
         self._lengths, self._starts = np.diff(starts, append=len(table)), starts
         self._runs = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])

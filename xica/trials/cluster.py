@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-import distributed
+from distributed import Client as Client
+from distributed import as_completed
 
 from .._core.backends import resolve_backend
 from .batch import Scores
@@ -15,13 +16,9 @@ from .spec import Spec
 _MOST_PENDING = 1024
 
 
-def connect(address: str) -> Any:
-    return distributed.Client(address)
-
-
 def workers_backend(client: Any, backend: str) -> str:
     """The machine that submits the work often has no GPU when its workers do."""
-    if not isinstance(client, distributed.Client):
+    if not isinstance(client, Client):
         raise TypeError(f"client must be a dask.distributed.Client, not {client!r}.")
     return backend if backend == "numpy" else client.submit(resolve_backend, backend, pure=False).result()
 
@@ -32,7 +29,7 @@ def score_chunks(
     # As a task the specification is sent once and, unlike scattered data, outlives a worker.
     shared = client.submit(lambda: spec, pure=False)
     pending: dict[Any, Chunk] = {}
-    finishing = distributed.as_completed(loop=client.loop)
+    finishing = as_completed(loop=client.loop)
 
     def top_up() -> None:
         for chunk in itertools.islice(chunks, _MOST_PENDING - len(pending)):

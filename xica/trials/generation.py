@@ -13,7 +13,7 @@ from .._core.interfaces import Array, Namespace
 from .._core.linalg import adjoint, diagonal, identity, to_double
 from .._core.samples import average, covariance, sample_mean
 from .._kernels import Kernels
-from .sources import gaussian
+from .sources import Source
 from .spec import Condition
 
 # A CPU thread's batch stays in the cache. A GPU's makes each launch outlast the Python around it.
@@ -52,7 +52,7 @@ def draw_batch(condition: Condition, trial: int, backend: str) -> Batch:
     """The batch that holds a trial."""
     xp, trials = namespace(load(np.empty(0), backend)), batch_holding(condition, trial, backend)
     size, n_sources, dtype = len(trials), condition.n_sources, condition.dtype
-    first, normal = trials.start, gaussian(dtype.kind == "c")
+    first, normal = trials.start, Source("gaussian" if dtype.kind == "c" else "real_gaussian")
     causes = xp.empty((size, n_sources * (2 if condition.noise else 1), condition.n_samples), dtype=dtype)
     gains = xp.empty((size, n_sources, n_sources), dtype=dtype)
     condition.source.fill(causes[:, :n_sources], condition.key("sources"), first)

@@ -1,11 +1,10 @@
 """The methods that trials compare, with their options."""
 
-import dataclasses
 import hashlib
 import inspect
 import itertools
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core.checks import check_choice, check_positive, check_whole
 from .._core.loop import MAX_ITER
@@ -20,11 +19,11 @@ _FUNCTIONS: dict[str, Any] = dict.fromkeys(["auto", *RULES], ica.auxica) | {
     "fastica": ica.fastica,
     "natural_gradient": ica.natural_gradient,
 }
-_OPTIONS = ("contrast", "center", "max_iter", "tol", "step_size")
+SHARED_OPTIONS = ("contrast", "center", "max_iter", "tol")
+_OPTIONS = (*SHARED_OPTIONS, "step_size")
 
 
-@dataclasses.dataclass(frozen=True)
-class Method:
+class Method(NamedTuple):
     """A call of `xica.auxica`, `xica.fastica` or `xica.natural_gradient`, with no option left open."""
 
     name: str
@@ -38,14 +37,13 @@ class Method:
     @property
     def strategy(self) -> Strategy:
         options = () if self.step_size is None else (self.step_size,)
-        return Strategy(
-            self.method, ica.source_model(self.contrast, self.method), self.tol, self.max_iter, options
-        )
+        model = ica.source_model(self.contrast, self.method)
+        return Strategy(self.method, model, self.tol, self.max_iter, options)
 
     def describe(self) -> dict[str, Any]:
         if isinstance(self.contrast, Contrast):
-            return vars(self) | {"contrast": hashlib.sha256(self.contrast._fingerprint).hexdigest()}
-        return dict(vars(self))
+            return self._asdict() | {"contrast": hashlib.sha256(self.contrast._fingerprint).hexdigest()}
+        return self._asdict()
 
 
 def checked_methods(entry: Any, shared: Mapping[str, Any], bits: int) -> Iterator[Method]:

@@ -1,6 +1,5 @@
 """The experiment of the AuxICA paper: how fast six methods converge on three kinds of source."""
 
-import dataclasses
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -75,7 +74,7 @@ def _seconds(method: Method, white: White, clock: Callable[[], float]) -> list[f
     """For no iterations, and for many."""
     marks = [clock()]
     for n_iter in (0, _TIMED_ITERATIONS):
-        state, _ = separate(dataclasses.replace(method, max_iter=n_iter), white, ())
+        state, _ = separate(method._replace(max_iter=n_iter), white, ())
         to_numpy(state.n_iter)  # Waits for the device.
         marks.append(clock())
     return np.diff(marks).tolist()

@@ -1,9 +1,9 @@
 """The distributions that trials draw their sources from."""
 
-import dataclasses
+import itertools
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,14 +11,13 @@ from .._core.backends import move_like, namespace, on_host
 from .._core.checks import check_choice
 from .._core.interfaces import Array, Namespace
 from .._core.samples import for_each
+from .._core.sizes import DRAWN_TILE_ENTRIES
 from .._core.stacks import spans
 from ..datasets.synthetic import AMPLITUDES, from_parts, with_phase, with_sign
 from .checks import check_keys, check_label
 from .streams import uniform_pairs
 
 type FromUniform = Callable[[Namespace, Array, Array], Array]
-
-_HOST_TILE_ENTRIES, _GPU_TILE_ENTRIES = 2**16, 2**24
 
 
 def _papers(kind: str, with_turn: FromUniform) -> FromUniform:
@@ -52,8 +51,7 @@ _REAL: dict[str, FromUniform] = {
 DISTRIBUTIONS = _COMPLEX | _REAL
 
 
-@dataclasses.dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """One of `DISTRIBUTIONS`, unless it has a user's `function` or `from_uniform`."""
 
     name: str
@@ -67,9 +65,8 @@ class Source:
     def is_complex(self, shape: tuple[int, int]) -> bool:
         if self.is_built_in:
             return self.name in _COMPLEX
-        return np.iscomplexobj(
-            self._trial(0, 0, shape) if self.function else self._rows(np, 0, range(1), 2, "f8")
-        )
+        probe = self._trial(0, 0, shape) if self.function else self._rows(np, 0, range(1), 2, "f8")
+        return np.iscomplexobj(probe)
 
     def fill(self, out: Array, key: int, first_trial: int) -> None:
         """Draw consecutive trials into (trials, sources, samples)."""
@@ -81,12 +78,8 @@ class Source:
             if drawn is not out:
                 out[...] = move_like(drawn, out)
             return
-        entries = _HOST_TILE_ENTRIES if on_host(out) else _GPU_TILE_ENTRIES
-        tiles = [
-            (trials, rows)
-            for trials in spans(n_trials, entries // (n_rows * length))
-            for rows in spans(n_rows, entries // length)
-        ]
+        fitting_rows = DRAWN_TILE_ENTRIES[not on_host(out)] // length
+        tiles = list(itertools.product(spans(n_trials, fitting_rows // n_rows), spans(n_rows, fitting_rows)))
 
         def fill_tile(number: int) -> None:
             trials, rows = tiles[number]
@@ -111,10 +104,6 @@ class Source:
                 f"but gave {values.dtype} of shape {values.shape}."
             )
         return values
-
-
-def gaussian(is_complex: bool) -> Source:
-    return Source("gaussian" if is_complex else "real_gaussian")
 
 
 def checked_source(entry: Any) -> Source:

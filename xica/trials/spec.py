@@ -1,11 +1,10 @@
 """Everything that a trial's scores depend on."""
 
-import dataclasses
 import hashlib
 import itertools
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from .._core.checks import check_choice, check_positive, check_whole
 from .._core.inputs import MAX_CHANNELS
 from .._core.loop import MAX_ITER
 from .checks import check_distinct, listed
-from .methods import Method, checked_methods
+from .methods import SHARED_OPTIONS, Method, checked_methods
 from .sources import Source, checked_source
 from .streams import stream_key
 
@@ -26,8 +25,7 @@ _PRECISIONS = {"single": 32, "double": 64}
 _PROBED_ENTRIES, _MOST_PROBED_TRIALS = 2**19, 1000
 
 
-@dataclasses.dataclass(frozen=True)
-class Condition:
+class Condition(NamedTuple):
     source: Source
     n_sources: int
     n_samples: int
@@ -40,8 +38,7 @@ class Condition:
         return stream_key(self.seed, self.source.name, self.n_sources, self.n_samples, purpose)
 
 
-@dataclasses.dataclass(frozen=True)
-class Spec:
+class Spec(NamedTuple):
     methods: tuple[Method, ...]
     conditions: tuple[Condition, ...]
     score_at: tuple[int, ...]
@@ -53,16 +50,14 @@ def checked_spec(options: Mapping[str, Any]) -> Spec:
     """`options` are the arguments of `run_trials`."""
     precision, seed = options["precision"], check_whole("seed", options["seed"], 0, math.inf)
     check_choice("precision", precision, _PRECISIONS)
-    methods = _methods(options, _PRECISIONS[precision])
-    score_at = _score_at(options["score_at"], methods)
+    methods = _methods(options, bits := _PRECISIONS[precision])
+    score_at = _score_at(options, methods)
     sources = [checked_source(entry) for entry in listed("sources", options["sources"])]
     axes = _axes(options, sources)
     conditions, digests = [], {}
     for source, n_sources, n_samples in itertools.product(sources, axes["n_sources"], axes["n_samples"]):
         is_complex = source.is_complex((n_sources, n_samples))
-        dtype = np.dtype(
-            f"complex{2 * _PRECISIONS[precision]}" if is_complex else f"float{_PRECISIONS[precision]}"
-        )
+        dtype = np.dtype(f"complex{2 * bits}" if is_complex else f"float{bits}")
         conditions += [Condition(source, n_sources, n_samples, level, seed, dtype) for level in axes["noise"]]
         if not source.is_built_in:
             digests[f"{source.name}, {n_sources} x {n_samples}"] = _digest(conditions[-1])
@@ -78,9 +73,7 @@ def checked_spec(options: Mapping[str, Any]) -> Spec:
 
 
 def _methods(options: Mapping[str, Any], bits: int) -> list[Method]:
-    shared = {
-        key: options[key] for key in ("contrast", "center", "max_iter", "tol") if options[key] is not None
-    }
+    shared = {key: options[key] for key in SHARED_OPTIONS if options[key] is not None}
     groups = (checked_methods(entry, shared, bits) for entry in listed("methods", options["methods"]))
     methods = list(itertools.islice(itertools.chain.from_iterable(groups), _MOST_METHODS + 1))
     if len(methods) > _MOST_METHODS:
@@ -91,10 +84,13 @@ def _methods(options: Mapping[str, Any], bits: int) -> list[Method]:
     return methods
 
 
-def _score_at(values: Any, methods: list[Method]) -> list[int]:
-    counts = sorted(
-        {check_whole("score_at", n, 0, MAX_ITER) for n in listed("score_at", values, or_empty=True)}
-    )
+def _counts(options: Mapping[str, Any], name: str, lowest: int, highest: int) -> list[int]:
+    values = listed(name, options[name], or_empty=name == "score_at")
+    return [check_whole(name, value, lowest, highest) for value in values]
+
+
+def _score_at(options: Mapping[str, Any], methods: list[Method]) -> list[int]:
+    counts = sorted(set(_counts(options, "score_at", 0, MAX_ITER)))
     most = max(method.max_iter for method in methods)
     if counts and counts[-1] > most:
         raise ValueError(f"score_at holds {counts[-1]}, but no method's max_iter is above {most}.")
@@ -104,12 +100,8 @@ def _score_at(values: Any, methods: list[Method]) -> list[int]:
 def _axes(options: Mapping[str, Any], sources: list[Source]) -> dict[str, list[Any]]:
     axes: dict[str, list[Any]] = {
         "sources": [source.name for source in sources],
-        "n_sources": [
-            check_whole("n_sources", n, 2, MAX_CHANNELS) for n in listed("n_sources", options["n_sources"])
-        ],
-        "n_samples": [
-            check_whole("n_samples", n, 3, _MOST_VALUES) for n in listed("n_samples", options["n_samples"])
-        ],
+        "n_sources": _counts(options, "n_sources", 2, MAX_CHANNELS),
+        "n_samples": _counts(options, "n_samples", 3, _MOST_VALUES),
         "noise": [abs(check_positive("noise", x, or_zero=True)) for x in listed("noise", options["noise"])],
     }
     for name, values in axes.items():

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .._core.loop import Status
 if TYPE_CHECKING:
     import pandas as pd
 
-    from .cells import Trials
+    from .cells import Cell, Trials
 
 _QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 
@@ -44,7 +45,7 @@ def summarise(trials: Trials, confidence: float = 0.95) -> pd.DataFrame:
     from .cells import open_cells
 
     cells, level = open_cells(trials), _upper_level(confidence)
-    snr = [labels | _snr_statistics(values, level) for labels, values in cells.of("snr")]
+    snr = _snr_rows(cells.of("snr"), level)
     n_iter = [{"n_iter": values.mean()} for _, values in cells.of("n_iter")]
     shares = [_shares(values, level) for _, values in cells.of("status")]
     return pd.DataFrame([a | b | c for a, b, c in zip(snr, n_iter, shares, strict=True)])
@@ -61,18 +62,10 @@ def curves(trials: Trials, confidence: float = 0.95) -> pd.DataFrame:
     from .cells import open_cells
 
     cells, level = open_cells(trials), _upper_level(confidence)
-    counts = sorted(
-        int(match[1]) for name in cells.columns if (match := re.fullmatch(r"snr_(\d+)", str(name)))
-    )
-    if not counts:
+    matches = (re.fullmatch(r"snr_(\d+)", str(name)) for name in cells.columns)
+    if not (counts := sorted(int(match[1]) for match in matches if match)):
         raise ValueError("These trials were scored only at their end. Run them with score_at=[1, 2, 5, ...].")
-    by_count = [
-        [
-            labels | {"iteration": count} | _snr_statistics(values, level)
-            for labels, values in cells.of(f"snr_{count}")
-        ]
-        for count in counts
-    ]
+    by_count = [_snr_rows(cells.of(f"snr_{count}"), level, iteration=count) for count in counts]
     return pd.DataFrame([row for rows in zip(*by_count, strict=True) for row in rows if row["n_scored"]])
 
 
@@ -80,6 +73,10 @@ def _upper_level(confidence: float) -> float:
     if check_positive("confidence", confidence) >= 1:
         raise ValueError(f"confidence must be below 1, such as 0.95, not {confidence!r}.")
     return (1 + confidence) / 2
+
+
+def _snr_rows(cells: Iterable[Cell], level: float, **more_labels: int) -> list[dict[str, Any]]:
+    return [labels | more_labels | _snr_statistics(values, level) for labels, values in cells]
 
 
 def _snr_statistics(values: Array, level: float) -> dict[str, float]:

@@ -10,8 +10,7 @@ from ..._core.backends import move_like, namespace
 from ..._core.interfaces import Array, Evaluator
 from ..._core.stacks import join
 from .cues import Cues, affinity, bin_cues
-from .merging import merge_by_affinity, merge_neighbours
-from .orders import as_matrices, permuted, pooled
+from .merging import as_matrices, merge_by_affinity, merge_neighbours, permuted, pooled
 
 __all__ = ["align", "as_matrices", "permuted", "pooled"]
 
@@ -29,9 +28,8 @@ def align(kernels: Evaluator, Z: Array, W: Array, directions: Array, bin_hz: flo
     """
     xp, n_bins, cues = namespace(Z), Z.shape[0], bin_cues(kernels, Z, W, directions)
     regions = _regions(n_bins, bin_hz)
-    orders, sums = zip(
-        *(merge_neighbours([cue[bins, ...] for cue in cues], n) for bins, n in regions), strict=True
-    )
+    merged = (merge_neighbours([cue[bins, ...] for cue in cues], levels) for bins, levels in regions)
+    orders, sums = zip(*merged, strict=True)
     sizes = np.repeat([2**levels for _, levels in regions], [cues[0].shape[0] for cues in sums])
     bands = Cues(*map(join, zip(*sums, strict=True)))
     band_order = merge_by_affinity(affinity(bands, sizes * bin_hz), move_like(sizes.astype(np.float32), Z))

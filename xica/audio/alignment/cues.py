@@ -36,9 +36,8 @@ def bin_cues(kernels: Evaluator, Z: Array, W: Array, directions: Array) -> Cues:
     loud = xp.sort(level[:, 0, 0])[int(_FULL_WEIGHT_QUANTILE * n_bins)]
     weight = xp.minimum(level / loud, 1.0) ** 0.25
     workspace = xp.empty((n_bins, 2 * n_sources, n_frames), dtype=level.dtype, device=Z.device)
-    in_time = kernels.map(
-        _in_time, Z, workspace, W, mean, weight / (spread * n_frames**0.5), weight**2 / (level * n_frames)
-    )
+    share_gain, power_gain = weight / (spread * n_frames**0.5), weight**2 / (level * n_frames)
+    in_time = kernels.map(_in_time, Z, workspace, W, mean, share_gain, power_gain)
     outer = directions[..., :, None] * xp.conj(directions[..., None, :])
     # For Hermitian matrices, Re + Im is real and has the same inner products.
     direction = _centred(xp.reshape(xp.real(outer) + xp.imag(outer), (n_bins, n_sources, -1)), 1)

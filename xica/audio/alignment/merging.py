@@ -1,12 +1,39 @@
-"""Finding orders by merging: once two groups of bins agree, they move as one."""
+"""Finding orders by merging: once two groups of bins agree, they move as one.
+
+Entry k of an order is the source that goes to place k.
+"""
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array
-from ..._core.stacks import indices, pad
+from ..._core.stacks import flat, grouped, indices, pad
 from ...metrics.assignment import assign
-from .orders import as_matrices, identity_orders, permuted
 
 _POLISHING_ROUNDS = 3
+
+
+def identity_orders(like: Array) -> Array:
+    """The identity order for each entry of a (count, sources, ...) array."""
+    xp = namespace(like)
+    return xp.broadcast_to(xp.arange(like.shape[1], device=like.device), like.shape[:2])
+
+
+def permuted(rows: Array, order: Array) -> Array:
+    """(count, sources, ...) with the sources of each entry in its order. Given orders, it composes them."""
+    xp, (count, size) = namespace(rows), order.shape
+    numbers = order + size * xp.arange(count, device=order.device)[:, None]
+    return grouped(xp.take(flat(rows), flat(numbers), axis=0), count)
+
+
+def pooled(values: Array, size: int) -> Array:
+    """Sums of `size` consecutive entries of the first axis."""
+    xp, count = namespace(values), -(-values.shape[0] // size)
+    return xp.sum(grouped(pad(values, count * size, 0), count), axis=1)
+
+
+def as_matrices(order: Array, like: Array) -> Array:
+    """(count, sources, places), with a 1 where the source goes to the place."""
+    xp = namespace(order)
+    return xp.astype(order[:, None, :] == xp.arange(order.shape[1], device=order.device)[:, None], like.dtype)
 
 
 def merge_neighbours(cues: list[Array], levels: int) -> tuple[Array, list[Array]]:
@@ -33,13 +60,11 @@ def merge_by_affinity(affinity: Array, sizes: Array) -> Array:
     leader, relative = _follow_strongest_links(affinity, sizes)
     leaders = indices(leader == xp.arange(count, device=leader.device))
     is_member = xp.astype(leader[:, None] == leaders, affinity.dtype)
-    n_groups = leaders.shape[0]
-    pooling = xp.reshape(
-        as_matrices(relative, affinity)[:, :, None, :] * is_member[:, None, :, None], (count * size, -1)
-    )
+    pooling = as_matrices(relative, affinity)[:, :, None, :] * is_member[:, None, :, None]
+    pooling = xp.reshape(pooling, (count * size, -1))
     square = xp.reshape(affinity, (count * size, count * size))
-    coarse = xp.reshape(pooling.mT @ square @ pooling, (n_groups, size, n_groups, size))
-    is_other = 1 - xp.eye(n_groups, dtype=affinity.dtype, device=affinity.device)
+    coarse = xp.reshape(pooling.mT @ square @ pooling, (leaders.shape[0], size, -1, size))
+    is_other = 1 - xp.eye(leaders.shape[0], dtype=affinity.dtype, device=affinity.device)
     coarse_order = merge_by_affinity(coarse * is_other[:, None, :, None], sizes @ is_member)
 
     order = permuted(relative, xp.take(coarse_order, xp.argmax(is_member, axis=1), axis=0))
@@ -58,9 +83,8 @@ def _follow_strongest_links(affinity: Array, sizes: Array) -> tuple[Array, Array
     # Exact symmetry makes sure that some two groups choose each other.
     partner = xp.argmax(xp.where(own == own[:, None], -1.0, strength + strength.mT), axis=1)
     is_root = (xp.take(partner, partner) == own) & (own < partner)
-    links = xp.take_along_axis(
-        affinity, xp.broadcast_to(partner[:, None, None, None], (count, size, 1, size)), axis=2
-    )
+    to_partner = xp.broadcast_to(partner[:, None, None, None], (count, size, 1, size))
+    links = xp.take_along_axis(affinity, to_partner, axis=2)
     parent = xp.where(is_root, own, partner)
     relative = xp.where(is_root[:, None], identity, assign(links[:, :, 0, :].mT))
     # Longer chains wait for the next round, when there is more evidence.

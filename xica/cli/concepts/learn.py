@@ -26,13 +26,8 @@ def run(options: argparse.Namespace) -> None:
     images, recordings = read_pairs(options.pairs)
     check_outputs([path], {options.pairs, *images, *recordings}, options.force)
 
-    model = learn_concepts(
-        images,
-        recordings,
-        n_attributes=options.n_attributes,
-        method=options.method,
-        backend=options.backend,
-    )
+    chosen = {name: getattr(options, name) for name in ("n_attributes", "method", "backend")}
+    model = learn_concepts(images, recordings, **chosen)
     path.parent.mkdir(parents=True, exist_ok=True)
     model.save(path, overwrite=options.force)
     print(f"{len(images)} pairs of {len(set(images))} images and {len(set(recordings))} recordings")

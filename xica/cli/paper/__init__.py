@@ -4,8 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from .._figure import add_figure_arguments, figure_path, save_figure
-from .._options import add_backend
+from .._options import add_backend, add_figure_arguments, figure_path, save_figure
 
 _DEFAULTS: dict[str, Any] = {"trials": 100, "seed": 0, "backend": "auto"}
 _TABLED_SWEEPS = (5, 10, 50)
@@ -23,7 +22,8 @@ class _SubCommands(argparse._SubParsersAction):  # type: ignore[type-arg]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.register("action", "parsers", _SubCommands)
-    add_figure_arguments(parser, "figure1", seeded="the trials", seed=None)
+    add_figure_arguments(parser, "figure1", seeded="the trials")
+    parser.set_defaults(seed=None)  # So that `_SubCommands` can tell whether it was given.
     parser.add_argument("--trials", type=float, help="trials for each condition (default: 100)")
     add_backend(parser, None, "auto")
     parser.add_argument("--folder", type=Path, help="keep the scores here, to resume or extend the run")
@@ -51,15 +51,12 @@ def run(options: argparse.Namespace) -> None:
 
 def _table(curves: Any) -> str:
     is_last = curves["iteration"] == curves.groupby("method")["iteration"].transform("max")
-    shown = curves[
-        is_last | (curves["method"].str.startswith("Aux") & curves["iteration"].isin(_TABLED_SWEEPS))
-    ]
+    is_early = curves["method"].str.startswith("Aux") & curves["iteration"].isin(_TABLED_SWEEPS)
+    shown = curves[is_last | is_early]
     counts = shown.groupby("method", sort=False)["iteration"].unique()
     rows = [["", "", *counts.index], ["Source", "K", *(" / ".join(f"{n:4}" for n in own) for own in counts)]]
     for (source, n_sources), own in shown.groupby(["source", "n_sources"], sort=False):
         means = (" / ".join(f"{x:4.1f}" for x in own["mean"][own["method"] == name]) for name in counts.index)
         rows.append([source, str(n_sources), *means])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    )
+    left, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([name.ljust(left), *map(str.rjust, rest, widths)]) for name, *rest in rows)

@@ -5,7 +5,7 @@ import argparse
 from ..._core.checks import check_count
 from ...concepts.experiment import COLUMNS, METHODS, SHARES, accuracies, score_methods
 from ...datasets import spoken_digits
-from .._figure import add_figure_arguments, figure_path, save_figure
+from .._options import add_figure_arguments, figure_path, save_figure
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +26,7 @@ def run(options: argparse.Namespace) -> None:
     print(f"{'Method':20}{'DataSet':>8}", *(f"{name:>10}" for name in COLUMNS))
     for method in METHODS:
         for share in SHARES:
-            print(
-                f"{method:20}{share:8g}", *(f"{x:10.1f}" for x in accuracies(scores, method, share).mean(0))
-            )
+            means = accuracies(scores, method, share).mean(axis=0)
+            print(f"{method:20}{share:8g}", *(f"{mean:10.1f}" for mean in means))
     print()
     save_figure(accuracy(scores), path)

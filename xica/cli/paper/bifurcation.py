@@ -7,7 +7,7 @@ import numpy as np
 from ..._core.checks import check_count
 from ...mixtures import RBBMPath
 from ...mixtures.slides import Diagram, bifurcations
-from .._figure import add_figure_arguments, figure_path, save_figure
+from .._options import add_figure_arguments, figure_path, save_figure
 
 _MOST_CENTERS = 1000
 

@@ -5,7 +5,7 @@ import argparse
 from ..._core.checks import check_count
 from ...concepts.experiment import slides_correlations
 from ...datasets import spoken_digits
-from .._figure import add_figure_arguments, figure_path, save_figure
+from .._options import add_figure_arguments, figure_path, save_figure
 
 _N_PRINTED = 15
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._core.checks import check_count
 from ...mixtures.slides import BIAS_POPULATIONS, BiasCurve, bias_curves
-from .._figure import add_figure_arguments, figure_path, save_figure
+from .._options import add_figure_arguments, figure_path, save_figure
 
 _MOST_CENTERS, _MOST_SAMPLES, _MOST_TRIALS = 100, 10**7, 10**6
 
@@ -38,10 +38,9 @@ def run(options: argparse.Namespace) -> None:
 def _table(curve: BiasCurve) -> str:
     population, _, measured = curve
     lines = [population.name, "  beta/beta_c      h_NIC  P x bias  standard error"]
-    columns = (measured.n_samples * measured.bias, measured.n_samples * measured.standard_error)
-    for beta, expected, bias, error in zip(
-        measured.beta, measured.effective_parameters, *columns, strict=True
-    ):
+    biases, errors = measured.n_samples * measured.bias, measured.n_samples * measured.standard_error
+    columns = (measured.beta, measured.effective_parameters, biases, errors)
+    for beta, expected, bias, error in zip(*columns, strict=True):
         nic = f"{expected:.3f}" if np.isfinite(expected) else "undefined"
         lines.append(f"{beta / population.critical_beta:13.2f}{nic:>11}{bias:10.3f}{error:16.3f}")
     return "\n".join([*lines, ""])

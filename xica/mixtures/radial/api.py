@@ -201,8 +201,6 @@ def _betas(values: object, name: str) -> Array:
 
 def _beta_list(values: object) -> Array:
     betas = np.atleast_1d(_betas(values, "betas"))
-    if betas.ndim > 1 or betas.size > MAX_BETAS:
-        raise ValueError(
-            f"betas must be a list of at most {MAX_BETAS:,} values, but has shape {betas.shape}."
-        )
+    if len(shape := betas.shape) > 1 or betas.size > MAX_BETAS:
+        raise ValueError(f"betas must be a list of at most {MAX_BETAS:,} values, but has shape {shape}.")
     return betas

@@ -101,7 +101,7 @@ def regression_mixture(
     max_iter = check_count("max_iter", max_iter, 0, MAX_ITER)
     solver = Solver(n_components, noise, start, n_runs, seed, tol, max_iter)
     entries = n_samples * (p + q + n_components) + 8 * n_runs * n_components * (p + q) ** 2
-    fields = solve_in_chunks(solver, (X, Y, *given), tuple(batch), resolved, entries)
+    fields = solve_in_chunks(solver.solve, (X, Y, *given), tuple(batch), resolved, entries)
     status = to_numpy(fields["status"])
     warn_where(status == Status.DIVERGED, ConvergenceWarning, _COLLAPSED)
     text = f"EM has not converged to tol={tol:g} in {max_iter} steps. {_GO_ON}"

@@ -80,7 +80,7 @@ class Solver(NamedTuple):
     tol: float
     max_iter: int
 
-    def __call__(self, X: Array, Y: Array, *given: Array) -> Fields:
+    def solve(self, X: Array, Y: Array, *given: Array) -> Fields:
         with own_threads(X, math.prod(Y.shape) * self.n_runs * self.n_components):
             return self._solve(X, Y, given)
 
