@@ -4,12 +4,12 @@ import numpy as np
 
 from .._core.interfaces import Array
 from .._core.linalg import power
+from .._core.sizes import AUDIO_BLOCK_SAMPLES
 from .frames import analyse, framed, n_frames, window_size
 from .recording import Recording
 
 _WINDOW_MS = 32
 _MOST_COLUMNS = 1500
-_BLOCK = 2**17
 
 
 def overview(recording: Recording) -> Array:
@@ -19,7 +19,7 @@ def overview(recording: Recording) -> Array:
     count = n_frames(n_samples, size)
     step = -(-count // _MOST_COLUMNS)
     powers, done = np.zeros((-(-count // step), n_channels, size // 2 + 1)), 0
-    for frames in framed(recording.blocks(_BLOCK), size):
+    for frames in framed(recording.blocks(AUDIO_BLOCK_SAMPLES), size):
         columns = (done + np.arange(frames.shape[1])).clip(max=count - 1) // step
         starts = np.flatnonzero(np.diff(columns, prepend=-1))
         powers[columns[starts]] += np.add.reduceat(power(np, analyse(frames.astype(float), "hann")).T, starts)

@@ -9,13 +9,13 @@ from .._core.checks import check_choice, check_count, check_positive
 from .._core.inputs import as_floating, check_finite
 from .._core.interfaces import Array
 from .._core.linalg import is_complex
+from .._core.sizes import MOST_STREAM_FRAMES
 from .._core.stacks import join, pad, spans
 from .._kernels import KERNELS, KernelChoice
 from .frames import OVERLAP, WINDOW, Adder, Framer, analyse, constant_frame, synthesise, window_size
 from .online import OnlineIVA
 
 _MOST_MICROPHONES = 8
-_MOST_FRAMES_AT_ONCE = 64
 
 
 class StreamSeparator:
@@ -98,7 +98,7 @@ class StreamSeparator:
         return self.process(move_like(np.zeros((self.n_microphones, self.latency)), self._template))
 
     def _separated(self, samples: Array) -> Iterator[Array]:
-        for span in spans(samples.shape[-1], _MOST_FRAMES_AT_ONCE * self._hop):
+        for span in spans(samples.shape[-1], MOST_STREAM_FRAMES * self._hop):
             frames = self._framer.push(samples[:, span])
             if frames.shape[1]:
                 yield self._adder.push(self._separated_frames(frames))

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._core.interfaces import Array
+from .._core.sizes import AUDIO_BLOCK_SAMPLES
 from .unfinished import check_finished
 
 _HIGHEST_PEAK = 0.99
 _MOST_WAV_BYTES = 2**32 - 2**16
-_BLOCK = 2**18
 
 
 class NotAudioError(ValueError):
@@ -118,8 +118,8 @@ def write_unclipped(
 
 
 def _amplify(file: Any, gain: float) -> None:
-    for start in range(0, file.frames, _BLOCK):
+    for start in range(0, file.frames, AUDIO_BLOCK_SAMPLES):
         file.seek(start)
-        samples = file.read(_BLOCK, dtype="float32")
+        samples = file.read(AUDIO_BLOCK_SAMPLES, dtype="float32")
         file.seek(start)
         file.write(gain * samples)
