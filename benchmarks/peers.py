@@ -18,6 +18,19 @@ def ssspy_ip2(X, n_iter):
     return ssspy(X, n_iter, "AuxLaplaceFDICA", spatial_algorithm="IP2")
 
 
+def ssspy_iva(X, n_iter, rule):
+    from ssspy.bss.iva import AuxLaplaceIVA
+
+    spectrogram = np.ascontiguousarray(X.transpose(1, 0, 2))
+    options = {"spatial_algorithm": rule, "scale_restoration": False, "record_loss": False}
+    return lambda: AuxLaplaceIVA(**options)(spectrogram, n_iter=n_iter)
+
+
+def ssspy_ipa(X, n_iter):
+    """Its ICA in each bin has no IPA."""
+    return ssspy_iva(X, n_iter, "IPA")
+
+
 def ssspy_gradient(X, n_iter):
     return ssspy(X, n_iter, "NaturalGradLaplaceFDICA")
 
@@ -42,10 +55,7 @@ def ssspy_aligned(X):
 
 
 def ssspy_auxiva(X, n_iter):
-    from ssspy.bss.iva import AuxLaplaceIVA
-
-    spectrogram = np.ascontiguousarray(X.transpose(1, 0, 2))
-    return lambda: AuxLaplaceIVA(scale_restoration=False, record_loss=False)(spectrogram, n_iter=n_iter)
+    return ssspy_iva(X, n_iter, "IP")
 
 
 def ssspy_ilrma(X, n_iter, seed=0):

@@ -37,7 +37,9 @@ def work(X, per_iteration=2):
 def sweep_products(X, method):
     """AuxICA1 needs the Hermitian half of K weighted covariances, and AuxICA2 a pass for each pair."""
     size = X.shape[-2]
-    return {"auxica1": 1.3 + size / (4 if X.dtype.kind == "c" else 2), "auxica2": 3.5}.get(method, 2)
+    if method in ("auxica1", "ip2", "ipa"):
+        return 1.3 + size / (4 if X.dtype.kind == "c" else 2)
+    return 3.5 if method == "auxica2" else 2
 
 
 def one_at_a_time(name, solve, X):
@@ -86,6 +88,7 @@ def sweeps(shape, dtype, method="auxica1"):
     X = mixed(shape, dtype)
     call = functools.partial(xica.auxica, X, method=method, contrast="logcosh", max_iter=N_ITER, tol=0)
     names = {"auxica1": ["torchiva_ip", "pyroomacoustics"], "auxica2": ["ssspy_ip2"], "iss": ["torchiva_iss"]}
+    names |= {"ip2": ["ssspy_ip2"], "ipa": ["ssspy_ipa"]}
     return Case(call, sweeping_peers(X, *names[method]), work(X, sweep_products(X, method)))
 
 
@@ -192,7 +195,7 @@ def by_shape():
 
 
 def other_methods():
-    for method, name in (("auxica2", "AuxICA2"), ("iss", "ISS")):
+    for method, name in (("auxica2", "AuxICA2"), ("iss", "ISS"), ("ip2", "IP2"), ("ipa", "IPA")):
         for size in (4, 8, 9):
             yield cell(f"auxica, 20 x {name}", sweeps, (200, size, 1000), "complex64", method)
     for n_sources in (64, 128):

@@ -29,7 +29,7 @@ def test_talkers_who_take_turns_keep_their_outputs():
     assert matched(sources, images[:, 0])[1].min() > 12
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_a_talker_who_moves_is_followed(convert, seed):
     rng = np.random.default_rng(seed)
     dry, has_moved = voices(rng, 2, 80), np.arange(4 * BLOCK) >= 2 * BLOCK

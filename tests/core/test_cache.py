@@ -68,7 +68,7 @@ def test_changes_in_one_process_do_not_reach_the_next(process):
     process("probe.gain = lambda: 4.0; assert value() == 41")
     # The compiler is patched, before and after the cache has first looked at it.
     patch = "from xica._kernels import fused; real = fused.trace\n"
-    patch += "fused.trace = lambda _, *rest: real(lambda xp, _, x: (-x,), *rest)\n"
+    patch += "fused.trace = lambda call, *rest: real(call._replace(formula=lambda xp, _, x: -x), *rest)\n"
     process(f"{patch}assert value() == -10")
     process(f"value(probe.other)\n{patch}assert value() == -10")
     process("assert value() == 21")

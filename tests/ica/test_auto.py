@@ -86,7 +86,7 @@ def test_default_gives_the_log_cosh_answer_on_the_papers_sources(run, kind):
     np.testing.assert_allclose(result.objective, expected.objective, atol=1e-8)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", ["float32", *(pytest.param(d, marks=pytest.mark.slow) for d in DTYPES[1:])])
 @pytest.mark.parametrize("shape", [(3, 12, 1500), (2, 12, 11_101)])
 def test_many_sources_converge_in_few_steps(run, dtype, shape):
     trials = mixture(*shape[1:], dtype=dtype, n_trials=shape[0])

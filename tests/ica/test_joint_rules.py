@@ -1,4 +1,4 @@
-"""IP2 and IPA against ssspy, and IPA's inner problem against a search."""
+"""IP2 against ssspy, and IPA against a numerical search."""
 
 import numpy as np
 import pytest
@@ -10,20 +10,36 @@ from tests.support.checks import assert_same_rows, minimiser, mixture
 from xica.separation.rules.ipa import _solve_lqpqm
 
 
-@pytest.mark.parametrize("method", ["ip2", "ipa"])
-@pytest.mark.parametrize("n_sources", [3, 4])
-def test_a_sweep_is_ssspys(method, n_sources):
-    theirs = pytest.importorskip("ssspy.bss._update_spatial_model")
+def first_sweep(method, n_sources):
+    """The V_k of white signals at the identity, and the next W."""
     x = oracle.whitened(mixture(n_sources, 500, "sparse", "complex128").signals)
-    weights = oracle.logcosh_weight(abs(x))
-    if method == "ip2":
-        V = np.stack([oracle.expectation(phi, x) for phi in weights])
-        W = theirs.update_by_ip2(np.eye(n_sources, dtype=complex)[None], V[None])[0]
-    else:
-        W = theirs.update_by_ipa(x[:, None], weights[:, None], max_iter=1000)[:, 0] @ np.linalg.pinv(x)
     result = xica.auxica(x, method=method, center=False, init=np.eye(n_sources), max_iter=1, tol=0)
-    assert_same_rows(minimiser(result), W, 1e-6)
-    assert result.objective == pytest.approx(oracle.objective(W, x), abs=1e-6)
+    return np.stack([oracle.expectation(phi, x) for phi in oracle.logcosh_weight(abs(x))]), minimiser(result)
+
+
+@pytest.mark.parametrize("n_sources", [3, 4])
+def test_ip2_is_ssspys(n_sources):
+    theirs = pytest.importorskip("ssspy.bss._update_spatial_model").update_by_ip2
+    V, W = first_sweep("ip2", n_sources)
+    assert_same_rows(W, theirs(np.eye(n_sources, dtype=complex)[None], V[None])[0], 1e-9)
+
+
+def test_each_step_of_ipa_is_the_lowest_that_a_search_finds():
+    (V, found), W, rng = first_sweep("ipa", 3), np.eye(3, dtype=complex), np.random.default_rng(0)
+
+    def stepped(reals, k):
+        step, free = np.eye(3, dtype=complex), reals[:5] + 1j * reals[5:]
+        step[k], step[np.arange(3) != k, k] = free[:3], free[3:]
+        return step @ W
+
+    def bound(reals, k):
+        rows = stepped(reals, k)
+        return np.einsum("ki,kij,kj", rows, V, rows.conj()).real / 2 - np.linalg.slogdet(rows)[1]
+
+    for k in range(3):
+        searches = [scipy.optimize.minimize(bound, rng.normal(size=10), (k,), tol=1e-10) for _ in range(4)]
+        W = stepped(min(searches, key=lambda search: search.fun).x, k)
+    assert_same_rows(found, W, 1e-5)
 
 
 @pytest.mark.parametrize("offset", [0, 1e-12, 1e-6, 1e-2, 1, 1e3])

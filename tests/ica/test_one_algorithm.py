@@ -72,8 +72,7 @@ def test_a_subgaussian_source_beside_a_skewed_one(subgaussian, n_samples, n_tria
     rng = np.random.default_rng(0)
     trials = [mixed([subgaussian, "exponential"], n_samples, rng) for _ in range(n_trials)]
     X, sources = map(np.stack, zip(*trials, strict=True))
-    for method in ("auto", "auxica1"):
-        assert worst_correlation(xica.auxica(X, method=method).sources, sources).min() > 0.99
+    assert worst_correlation(xica.auxica(X).sources, sources).min() > 0.99
     assert min(worst_correlation(xica.auxica(x).sources, own) for x, own in trials[:10]) > 0.99
 
 

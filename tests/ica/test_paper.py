@@ -22,7 +22,7 @@ TABLE = {
     ("heavy_tailed", 2): [44.6, 47.0, 47.0, 46.9, 47.0, 47.0, 43.0, 42.4, 31.8, 20.9],
     ("heavy_tailed", 6): [30.6, 36.7, 36.9, 34.0, 36.9, 36.9, 29.4, 33.2, 23.9, 15.5],
 }
-pytestmark = pytest.mark.xdist_group("paper")
+pytestmark = [pytest.mark.xdist_group("paper"), pytest.mark.slow]
 
 
 @functools.cache

@@ -102,7 +102,7 @@ def test_large_strided_input_is_copied_in_pieces(monkeypatch):
     np.testing.assert_array_equal(separate(np.asfortranarray(X)), separate(X))
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*JAX is multithreaded")
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_calls_from_threads_and_forked_workers():
     inputs = [mixture(n_trials=200, seed=seed).signals for seed in range(4)]

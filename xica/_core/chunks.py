@@ -30,7 +30,7 @@ def solve_in_chunks(
     """Call `solve` on stacks of problems, where the work runs, and collect its fields beside `arrays[0]`.
 
     All arrays have the leading axes `batch`. A problem takes `problem_entries` doubles of memory. If there
-    is an `out`, `solve` also gets its part of that to fill, as a last argument.
+    is an `out`, of the first array's dtype, `solve` also gets its part of that to fill, as a last argument.
     """
 
     def stacked(array: Array) -> Array:
@@ -47,7 +47,9 @@ def solve_in_chunks(
         elif (xp := namespace(chunk)) is namespace(home := stacked(out)[problems, ...]):
             fields = solve(chunk, *own, home)
         else:
-            fields = solve(chunk, *own, filled := xp.empty(home.shape, dtype=home.dtype, device=chunk.device))
+            fields = solve(
+                chunk, *own, filled := xp.empty(home.shape, dtype=chunk.dtype, device=chunk.device)
+            )
             store(filled, home)
         return {name: move_like(array, stack) for name, array in fields.items()}
 
