@@ -84,7 +84,7 @@ def cholesky(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
 
 
 def log_volume(xp: Namespace, rows: Array) -> Array:
-    """``log|det|`` of a well-conditioned matrix, as (..., 1, 1). Of a wide one, within the span of its rows."""
+    """``log|det|`` of well-conditioned rows within their own span, as (..., 1, 1)."""
     gram = rows @ adjoint(xp, rows)
     factor = _cholesky_by_library(xp, gram)
     return _log_determinant(xp, _cholesky_by_halves(xp, gram)[0] if factor is None else factor)
@@ -151,9 +151,9 @@ def sorting_matrix(xp: Namespace, keys: Array) -> Array:
 
 
 def generalised_eigenvectors(xp: Namespace, A: Array, B: Array) -> tuple[Array, Array]:
-    """For 2x2 matrices, the rows ``h^H`` with ``A h = gamma B h`` and ``h^H B h = 1``, and the column of gammas.
+    """For 2x2 matrices, the rows ``h^H`` with ``A h = gamma B h`` and ``h^H B h = 1``.
 
-    The smaller gamma comes first.
+    The gammas follow as a column. The smaller comes first.
     """
     _, whitener = cholesky(xp, B)
     rows = adjoint(xp, diagonalising_rotation(xp, whitener @ A @ adjoint(xp, whitener))) @ whitener

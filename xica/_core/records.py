@@ -36,7 +36,7 @@ def refilled(record: Record, arrays: Iterable[Array]) -> Record:
 
 
 def unwrapped(record: Record, of_own: Callable[..., Record], of_shared: Callable[..., Record]) -> Record:
-    """`of_shared` of the array in each `PerSample` value, in that value's place, and `of_own` of the others."""
+    """Each `PerSample` value becomes `of_shared` of its array, and each other array `of_own` of it."""
     if isinstance(record, PerSample):
         return of_shared(record.array)
     if isinstance(record, tuple):

@@ -24,14 +24,14 @@ _SPREAD_OF_ONE_PEAK = 1.003
 
 
 class Summary(NamedTuple):
-    """Columns with an entry for each source."""
+    """Columns with an entry for each source. Flags are 1 or 0."""
 
     cost: Array
     evidence: Array
     """How far above Gaussian, in standard errors."""
     is_identifiable: Array
     has_one_peak: Array
-    """Cheap and generous: it only picks the sources in which an outlier is then looked for. Flags are 1 or 0."""
+    """Cheap and generous: it only picks the sources in which an outlier is then looked for."""
 
 
 @dataclasses.dataclass(frozen=True)

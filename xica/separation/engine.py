@@ -1,7 +1,7 @@
 """The one pipeline under every separation: chunk, whiten, group by rank, fit, and form the sources.
 
-It sees *recordings*: (recordings, bins, channels, samples), where a problem of ICA is a recording of one bin and
-has no such axis. What is done to the white signals is the caller's `Fit`.
+It sees *recordings*: (recordings, bins, channels, samples), where a problem of ICA is a recording of one
+bin and has no such axis. What is done to the white signals is the caller's `Fit`.
 """
 
 import math

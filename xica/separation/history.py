@@ -12,7 +12,7 @@ from .models.base import SourceModel
 
 
 class History:
-    """A `Watch`. Problems move from one method to another at different times, so it files by their `n_iter`."""
+    """A `Watch`. Problems change their method at different times, so it files by their `n_iter`."""
 
     def __init__(self, kernels: Evaluator, Z: Array, model: SourceModel) -> None:
         self._kernels, self._Z, self._model = kernels, Z, model

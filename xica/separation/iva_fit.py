@@ -78,7 +78,7 @@ class IVAFit:
         return Estimate(~converged, converged, xp.where(converged, now.n_iter, now.n_iter + 1), *own), frames
 
     def _run(self, formula: Formula, signals: Array, *values: Record, like: Record) -> Record:
-        """Run a formula on the bins, or the frames, of all recordings. Its result has the structure of `like`."""
+        """Run a formula on all bins, or all frames. Its result has the structure of `like`."""
         found = self.kernels.run(formula, *unwrapped((signals, *values), flat, PerSample))
         return refilled(
             like, (grouped(array, (values[0] if signals is None else signals).shape[0]) for array in found)

@@ -32,7 +32,7 @@ class Start(NamedTuple):
     parameters: Record
 
     def for_each(self, X: Array, batch: tuple[int, ...]) -> "Start":
-        """With the leading axes of X, or for what a recording's bins share, those of the `batch` of recordings."""
+        """With the leading axes of X. What the bins share gets those of the `batch` of recordings."""
 
         def spread(array: Array, leading: tuple[int, ...], n_own: int) -> Array:
             with working_on(array := stage(array, None)):

@@ -1,7 +1,7 @@
 """The loops around the traced code: over problems, repeats, stages, segments and tiles.
 
-It knows no mathematics, so it is compiled once for each precision and serves every formula. Each method writes
-its loops into the function that calls it.
+It knows no mathematics, so it is compiled once for each precision and serves every formula. Each method
+writes its loops into the function that calls it.
 """
 
 import contextlib
@@ -51,7 +51,7 @@ class _Loops:
             self.code.call(self.code.record(Call, self.stage.calls, i).address, self.job.table, *[0] * 10)
 
     def sum_segments(self) -> None:
-        """Run a pass over some segments of one problem. Its last call folds the sums into a row of `totals`."""
+        """Run a pass over some segments of one problem. Its last call folds the sums into `totals`."""
         code, job, stage, lanes = self.code, self.job, self.stage, self.job.lanes
         vector_bytes, n_vectors = lanes * self.real_bytes, job.n_samples // lanes
         places = (

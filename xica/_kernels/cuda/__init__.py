@@ -26,7 +26,7 @@ class Plan(TypedDict):
     source: str
     row_length: int
     stages: list[Any]
-    """The kernel's number and the threads of a block; for a pass, the first slot and the number of its means."""
+    """The kernel's number, the threads of a block, and the first slot and number of any means."""
 
 
 class CudaExecutable:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import Polynomial
 
 from .graph import (
     Scalar,
@@ -72,8 +71,7 @@ def tanh(x: Scalar, precision: "np.finfo[Any]") -> Scalar:
 @functools.cache
 def _lambert_fraction(depth: int) -> tuple[list[float], list[float]]:
     """``tanh(x) / x = 1 / (1 + s / (3 + s / (5 + ...)))`` with ``s = x^2``, as two polynomials in s."""
-    s = Polynomial([0.0, 1.0])
-    numerator, denominator = Polynomial([0.0]), Polynomial([1.0])
+    s, numerator, denominator = np.poly1d([1.0, 0.0]), np.poly1d([0.0]), np.poly1d([1.0])
     for odd in range(2 * depth - 1, 0, -2):
         numerator, denominator = denominator, odd * denominator + s * numerator
-    return (numerator.coef / numerator.coef[0]).tolist(), (denominator.coef / numerator.coef[0]).tolist()
+    return (numerator.c[::-1] / numerator(0)).tolist(), (denominator.c[::-1] / numerator(0)).tolist()

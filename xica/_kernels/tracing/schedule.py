@@ -61,7 +61,7 @@ class _Planner:
         self.add_update(stores)
 
     def add_update(self, stores: Sequence[tuple[int, Scalar]], needed: Iterable[Scalar] = ()) -> None:
-        """Store these, and compute `needed`. What a later stage reads is kept in a slot, not computed again."""
+        """Store these, and compute `needed`. What a later stage reads is kept in a slot."""
         values = [value for _, value in stores]
         new = [node for node in walk([*values, *needed], self._slots) if node not in self._slots]
         self._uses_left.subtract(collections.Counter(itertools.chain(values, *(node.args for node in new))))
@@ -72,7 +72,7 @@ class _Planner:
         self._slots |= kept
 
     def add_loop(self, loop: Loop, inputs: Sequence[Scalar]) -> dict[Node, int]:
-        """Each step fills the slots of the items, and runs the one body. It gives the slots of the results."""
+        """Each step fills the slots of the items, and runs the one body. It gives the results' slots."""
         slots = self._allocate(loop.carried)
         n_outside = len(inputs) - len(loop.start) - len(loop.items) * len(loop.steps)
         self.add_update(list(zip(slots.values(), loop.start, strict=True)), inputs[:n_outside])

@@ -1,4 +1,4 @@
-"""A fixed density: the cost G(r) of an amplitude r, and the weight ``G'(r) / r`` that bounds it by a quadratic."""
+"""A fixed density: the cost G(r) of an amplitude r, and the weight ``G'(r) / r`` of its quadratic bound."""
 
 import dataclasses
 from collections.abc import Callable
@@ -95,7 +95,7 @@ def slope(xp: Namespace, sources: Array, weight: Array, curvature: Array) -> Arr
 
 
 def standard_error(n_samples: int, is_circular: bool) -> float:
-    """Of log cosh's excess ``E[slope] - E[phi r^2]``, which is positive for a super-Gaussian source of unit power."""
+    """Of log cosh's *excess* ``E[slope] - E[phi r^2]`` at unit power, which is 0 for a Gaussian."""
     return _GAUSSIAN_SPREAD[is_circular] / n_samples**0.5
 
 

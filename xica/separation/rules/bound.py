@@ -2,7 +2,7 @@
 
 At the present W, J is bounded by ``1/2 sum_k w_k^H V_k w_k - log|det W|``, with ``V_k = E[phi_k x x^H]``.
 Rules work on the present sources ``y = W z``, with ``U_k = E[phi_k y y^H] = W V_k W^H``. They look for the
-matrix T of the next ``T W``, which starts as the identity: the bound is ``1/2 sum_k t_k^H U_k t_k - log|det T|``.
+matrix T of the next ``T W``, for which the bound is ``1/2 sum_k t_k^H U_k t_k - log|det T|``.
 The iterates are the same, but U_k is nearly diagonal near a solution, which keeps single precision accurate.
 """
 
@@ -46,7 +46,7 @@ class Bound:
         return spans(size, sizes.COVARIANCE_BYTES_PER_PASS // (entry_bytes(self.xp, self.W) * size**2))
 
     def gradient(self) -> Array:
-        """The relative gradient ``E[phi y y^H] - I``. It is free after all of `covariances`, or those of a pair."""
+        """The relative gradient ``E[phi y y^H] - I``. After all `covariances`, it takes no further pass."""
         xp, size = self.xp, self.W.shape[-2]
         if self._covariances is None and size > 2:
             return self.gradient_alone()
@@ -132,7 +132,7 @@ def with_rows(xp: Namespace, matrix: Array, E: Array, rows: Array) -> Array:
 
 
 def moments_with(xp: Namespace, U: Array, T: Array, row: Array) -> tuple[Array, Array]:
-    """For the sources ``s = T y`` and one more, ``r = row y``: the columns ``E[phi_k s_k conj(r)]`` and ``E[phi_k |r|^2]``."""
+    """The columns ``E[phi_k s_k conj(r)]`` and ``E[phi_k |r|^2]``, for ``s = T y`` and ``r = row y``."""
     *batch, n_sources, size, _ = U.shape
     pulled = xp.reshape(xp.reshape(U, (*batch, -1, size)) @ adjoint(xp, row), (*batch, n_sources, size))
     return xp.sum(T * pulled, axis=-1, keepdims=True), xp.real(pulled @ row.mT)

@@ -6,7 +6,10 @@ For each k in turn, with V_m the weighted covariances of the present sources y::
     u   = V_k^-1 c / sqrt(c^H V_k^-1 c),  where c_k = 1
     c minimises  sum_m a_m |c_m - b_m|^2 - log(c^H V_k^-1 c),  a_m = V_m[k, k],  b_m = V_m[m, k] / a_m
 
-The paper calls the last line LQPQM. With ``x = sqrt(a) (c - b)`` it is ``|x|^2 - log((x + v)^H H (x + v) + z)``,
+The paper calls the last line LQPQM. With ``x = sqrt(a) (c - b)`` it is::
+
+    |x|^2 - log((x + v)^H H (x + v) + z)
+
 where ``H = V_k^-1 / sqrt(a a^T)`` without row and column k, ``v = sqrt(a) (b - V_k e_k / V_k[k, k])`` and
 ``z = 1 / V_k[k, k]``. Along the eigenvectors of H, with eigenvalues phi, its global minimum is::
 

@@ -5,7 +5,7 @@ After a step s that changed the gradient by y, with ``rho = 1 / <s, y>``, the in
     H = (I - rho s y^T) H (I - rho y s^T) + rho s s^T
 
 The memory holds each ``rho s`` with the left factors of all later steps applied to it, as the rows of S. Then
-``H = (I - S^T Y) H_0 (I - Y^T S) + S^T diag(<s, y>) S``, which takes a few products and no loop over the steps.
+``H = (I - S^T Y) H_0 (I - Y^T S) + S^T diag(<s, y>) S``, which takes a few products and no loop.
 """
 
 import math
@@ -78,7 +78,7 @@ def newton_step(xp: Namespace, memory: Memory, gradient: Array, curvature: Array
 def _preconditioned(xp: Namespace, v: Record, curvature: Record, gradient: Record, eye: Array) -> Array:
     """``H_0 v``, from the Hessian for independent sources (Ablin, Cardoso and Gramfort 2018).
 
-    Entries (k, l) and (l, k) share its block ``[[h_kl, 1], [1, h_lk]]``, which is here made positive definite.
+    Entries (k, l) and (l, k) share its block ``[[h_kl, 1], [1, h_lk]]``, here made positive definite.
     """
     (v_kl, v_lk), (h_kl, h_lk), (g_kl, g_lk) = v, curvature, gradient
     lowest = (h_kl + h_lk - xp.sqrt((h_kl - h_lk) ** 2 + 4)) / 2

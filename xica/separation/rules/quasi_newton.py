@@ -1,7 +1,7 @@
-"""The default method: L-BFGS steps ``W = (I + E + E^2 / 2) W``, with a cap on E in the place of a line search.
+"""The default method: L-BFGS steps ``W = (I + E + E^2 / 2) W``, with a cap on E and no line search.
 
-Each iteration is one pass of K^2 T operations. A step that would raise J is not taken. After three of those in
-a row, the problem stops and waits for an auxiliary-function sweep, which cannot raise J.
+Each iteration is one pass of K^2 T operations. A step that would raise J is not taken. After three of
+those in a row, the problem stops and waits for an auxiliary-function sweep, which cannot raise J.
 """
 
 import functools
