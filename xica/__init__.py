@@ -7,6 +7,8 @@ __lazy_modules__ = [
     "xica.correlation",
     "xica.mixtures",
     "xica.saved",
+    "xica.separation.iva",
+    "xica.separation.stability",
     "xica.trials",
 ]
 

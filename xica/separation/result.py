@@ -1,5 +1,7 @@
 """What a separation returns."""
 
+__lazy_modules__ = ["xica._core.archive"]  # It brings zipfile and its compressors.
+
 import dataclasses
 import os
 
