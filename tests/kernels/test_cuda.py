@@ -61,6 +61,19 @@ def test_kernels_compile_and_passes_stay_in_registers(programs, n_sources, dtype
                 assert kernels[number].spilled_bytes <= 16  # ptxas may trade a word or two for occupancy.
 
 
+@pytest.mark.parametrize(
+    ("n_sources", "dtype", "method"), [(12, "float64", "auto"), (16, "complex128", "iss")]
+)
+def test_the_largest_passes_fit_a_block(programs, n_sources, dtype, method):
+    """NVRTC refuses too much shared memory. Updates use none, and are left out to save a minute."""
+    xica.auxica(mixture(n_sources, dtype=dtype).signals, method=method, max_iter=1, tol=0, kernels="fused")
+    for program in programs:
+        passes = [stage for stage in program.stages if isinstance(stage, Pass)]
+        kernels = nvrtc.compile_kernels(cuda_source(program._replace(stages=passes)))
+        assert len(kernels) == len(passes)
+        assert all(kernels[n].registers * threads_per_block(own) <= 2**16 for n, own in enumerate(passes))
+
+
 @pytest.mark.parametrize("n_sources", [2, 4])
 def test_audio_kernels_compile_and_passes_stay_in_registers(programs, n_sources):
     audio = scene(n_sources).audio

@@ -97,7 +97,7 @@ def test_thread_count_changes_no_bit(monkeypatch, n_trials, n_samples):
 
 def test_large_strided_input_is_copied_in_pieces(monkeypatch):
     X = mixture(n_samples=5001).signals
-    monkeypatch.setattr("xica._core.backends._HOST_CHUNK_BYTES", 1000)
+    monkeypatch.setattr("xica._core.sizes.HOST_CHUNK_BYTES", 1000)
     monkeypatch.setattr("xica._core.sizes.LARGEST_COPY_BYTES", 100_000)
     np.testing.assert_array_equal(separate(np.asfortranarray(X)), separate(X))
 

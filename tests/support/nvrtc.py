@@ -49,7 +49,7 @@ def compile_kernels(source):
     failure = _library().nvrtcCompileProgram(program, len(flags), (ctypes.c_char_p * len(flags))(*flags))
     log, ptx = _text(program, "ProgramLog"), _text(program, "PTX")
     _library().nvrtcDestroyProgram(ctypes.byref(program))
-    assert not failure, log
+    assert not failure, log[-2000:]
     bodies = dict(re.findall(r"\.entry stage(\d+)\((.*?)\n}", ptx, re.DOTALL))
     reports = re.findall(
         r"properties for stage(\d+)\n.*?(\d+) bytes spill stores.*?Used (\d+) reg", log, re.DOTALL

@@ -9,15 +9,13 @@ import array_api_compat
 import numpy as np
 from array_api_compat import is_jax_array, is_torch_array
 
-from . import tensors
+from . import sizes, tensors
 from .checks import check_choice
 from .interfaces import Array, Namespace
 
 type Backend = Literal["numpy", "cupy", "auto"] | None
 BACKENDS = (None, "numpy", "cupy", "auto")
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
-_HOST_CHUNK_BYTES = 2**24
-_GPU_CHUNKS_IN_MEMORY = 32
 is_cupy = array_api_compat.is_cupy_array
 
 
@@ -117,7 +115,7 @@ def load(chunk: Array, backend: str | None) -> Array:
         return chunk
     if backend == "cupy":
         return require_cupy().asarray(chunk, order="C")
-    return np.ascontiguousarray(chunk) if chunk.nbytes <= 2 * _HOST_CHUNK_BYTES else chunk
+    return np.ascontiguousarray(chunk) if chunk.nbytes <= 2 * sizes.HOST_CHUNK_BYTES else chunk
 
 
 def store(array: Array, home: Array) -> None:
@@ -131,8 +129,8 @@ def store(array: Array, home: Array) -> None:
 def chunk_bytes(array: Array, backend: str | None) -> int:
     """How much of `array` to work on at once."""
     if backend == "cupy" or is_cupy(array):
-        return _gpu_memory(require_cupy().cuda.runtime.getDevice()) // _GPU_CHUNKS_IN_MEMORY
-    return _HOST_CHUNK_BYTES
+        return _gpu_memory(require_cupy().cuda.runtime.getDevice()) // sizes.GPU_CHUNKS_IN_MEMORY
+    return sizes.HOST_CHUNK_BYTES
 
 
 @functools.cache

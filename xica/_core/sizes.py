@@ -50,6 +50,12 @@ LINES_FOR_THREADS = 2**25
 """Lines of code run: about half a millisecond. On less, waking a thread gains little and may lose much."""
 
 # Chunks of problems
+HOST_CHUNK_BYTES = 2**24
+"""A chunk then stays in the last-level cache from its whitening to its sources."""
+GPU_CHUNKS_IN_MEMORY = 32
+"""A chunk has a few copies, and several are in flight."""
+RESTART_ENTRIES = 2**24
+"""`stability` gives each run its own samples, so it takes only as many runs at once as hold this."""
 MATRIX_BYTES = 256
 """For each entry of a channels x channels matrix, over all such matrices that a problem needs."""
 STREAMS, OVERLAPPED_CHUNKS = 3, 9

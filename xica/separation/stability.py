@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core import sizes
 from .._core.backends import move_like, namespace, stage, to_numpy, where_input_lives, working_on
 from .._core.checks import check_choice, check_count
 from .._core.inputs import as_signals
@@ -19,7 +20,6 @@ from ..metrics.assignment import assigned
 from .ica import auxica
 from .result import ICAResult
 
-_BATCH_ENTRIES = 2**24
 _MOST_RUNS = 10_000
 _STABLE = 0.95
 _SETTLED_BY_FIRST_RUN = ("n_components", "center", "whiten", "init", "history")
@@ -96,7 +96,7 @@ def stability(
         return pad(other.demixing, size, -2), other.converged
 
     with working_on(sources):
-        parts = map(rerun, spans(n_runs, _BATCH_ENTRIES // (size * n_samples)))
+        parts = map(rerun, spans(n_runs, sizes.RESTART_ENTRIES // (size * n_samples)))
         demixing, converged = map(join, zip(*parts, strict=True))
         correlations = _matched_correlations(sources, to_double(xp, demixing))
     if options.get("tol") != 0 and (n_unfinished := np.count_nonzero(~to_numpy(converged))):

@@ -6,10 +6,10 @@ import functools
 import itertools
 from typing import TypedDict
 
+from ..tracing.pieces import cut
 from ..tracing.program import Pass, Program, Update
 from .job import TILE_VECTORS, UPDATE
 from .native import object_code
-from .pieces import cut
 from .source import Printer
 
 _LONG_UPDATE = 2500  # Lines. Optimising a longer one takes seconds, and only a loop repays that.

@@ -16,10 +16,11 @@ from .source import OPTIONS, SEGMENT, UPDATE_THREADS, cuda_source, kernel_number
 
 # As many sums as fit a thread's registers beside the other values, by the bytes of one.
 _MOST_SUMS = {4: 72, 8: 64}
+_MOST_WARPS = 8  # A larger block would leave each thread fewer than all of its 255 registers.
 
 
 def cuda_program(traced: Trace) -> Program:
-    return schedule(traced, _MOST_SUMS[traced.layout.dtype.itemsize])
+    return schedule(traced, _MOST_SUMS[traced.layout.dtype.itemsize], _MOST_WARPS)
 
 
 class Plan(TypedDict):

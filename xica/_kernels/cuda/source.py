@@ -8,6 +8,7 @@ from importlib import resources
 
 import numpy as np
 
+from ..tracing.pieces import cut
 from ..tracing.program import Instruction, Pass, Program, Update, real_type_name
 
 WARP = 32
@@ -15,6 +16,8 @@ SEGMENT = 2048
 UPDATE_THREADS = 32  # Updates are few and long, so small blocks spread them over more multiprocessors.
 OPTIONS = ("--std=c++17", "--prec-div=false", "--prec-sqrt=false")
 _LONGEST_TILE = 128
+_TILE_BYTES = 40_000  # With the parameters, a block has 48 kB of shared memory.
+_LONG_UPDATE = 4000  # Lines. A longer one is compiled in pieces.
 _SHORT_LOOP = 200  # Lines. A short loop waits for memory unless several samples are in flight.
 
 _VALUES = {
@@ -30,14 +33,14 @@ _VALUES = {
     "if_equal": "{0} == {1} ? {2} : {3}",
     "two_to_the": "exp2({0})",
     "exponent": "logb({0})",
-    "load": "row[{place}]",
+    "load": "{slot}",
     "parameter": "parameters[{parameter}]",
     "sample": "signals[{place} / PARTS * n_samples].part[{place} % PARTS]",
     "given": "given[{place} * n_samples]",
     "unstage": "tile[{place} * TILE]",
 }
 _EFFECTS = {
-    "store": "row[{place}] = {0};",
+    "store": "{slot} = {0};",
     "stage": "tile[{place} * TILE] = {0};",
     "accumulate": "sums[{place}] += {0};",
     "write": "out[{place} / WRITTEN_PARTS * n_samples].part[{place} % WRITTEN_PARTS] = {0};",
@@ -46,12 +49,12 @@ _EFFECTS = {
 _PRELUDE = """using real = {real};
 using stored = {stored};
 constexpr int PARTS = {parts}, WRITTEN_PARTS = {written_parts}, N_CHANNELS = {n_channels};
-constexpr int ROW_LENGTH = {row_length}, SEGMENT = {segment};
+constexpr int ROW_LENGTH = {row_length}, N_SCRATCH = {n_scratch}, SEGMENT = {segment};
 constexpr bool IS_GATED = {is_gated};
 """
 
 _FUNCTION = """
-static __device__ {inlining} void update{number}(real* row) {{
+static __device__ {inlining} void update{number}(real* row, real* scratch) {{
 {code}
 }}
 """
@@ -59,6 +62,7 @@ static __device__ {inlining} void update{number}(real* row) {{
 _UPDATE = """
 struct Stage{number} {{
     static __device__ __forceinline__ void run(real* row) {{
+        real scratch[N_SCRATCH + 1];
 {code}
     }}
 }};
@@ -107,6 +111,24 @@ def kernel_numbers(program: Program) -> dict[tuple[Update, ...] | Pass, int]:
 
 def cuda_source(program: Program) -> str:
     layout, signals = program.layout, program.layout.signals
+    n_runs = collections.Counter(u for stage in program.stages if isinstance(stage, tuple) for u in stage)
+    functions, calls, n_slots = list[str](), collections.defaultdict[Update, str](str), program.n_slots
+    for update in n_runs:
+        is_long = len(update.code) > _LONG_UPDATE
+        pieces, n_needed = cut(update.code, program.n_slots) if is_long else ([update.code], 0)
+        inlining, n_slots = "__noinline__" * (is_long or n_runs[update] > 1), max(n_slots, n_needed)
+        for piece in pieces:
+            calls[update] += f"update{len(functions)}(row, scratch);\n"
+            code = _code(piece, [], program.n_slots)
+            functions.append(_FUNCTION.format(number=len(functions), inlining=inlining, code=code))
+    kernels = [
+        _pass(number, stage, layout.dtype.itemsize)
+        if isinstance(stage, Pass)
+        else _UPDATE.format(
+            number=number, threads=UPDATE_THREADS, code="".join(map(calls.__getitem__, stage))
+        )
+        for stage, number in kernel_numbers(program).items()
+    ]
     prelude = _PRELUDE.format(
         real=real_type_name(layout.dtype),
         stored=real_type_name(signals.dtype if signals else layout.dtype),
@@ -114,25 +136,16 @@ def cuda_source(program: Program) -> str:
         written_parts=layout.written_parts,
         n_channels=signals.shape[0] if signals else 0,
         row_length=program.n_slots,
+        n_scratch=n_slots - program.n_slots,
         segment=SEGMENT,
         is_gated=int(layout.is_gated),
     )
     skeleton = resources.files(__package__).joinpath("skeleton.cu").read_text()
-    n_runs = collections.Counter(u for stage in program.stages if isinstance(stage, tuple) for u in stage)
-    numbers = {update: number for number, update in enumerate(n_runs)}
-    functions = (
-        _FUNCTION.format(number=n, inlining="__noinline__" * (n_runs[u] > 1), code=_code(u.code, []))
-        for u, n in numbers.items()
-    )
-    kernels = (_kernel(number, stage, numbers) for stage, number in kernel_numbers(program).items())
     return "".join([prelude, skeleton, *functions, *kernels])
 
 
-def _kernel(number: int, stage: tuple[Update, ...] | Pass, functions: dict[Update, int]) -> str:
+def _pass(number: int, stage: Pass, real_bytes: int) -> str:
     threads = threads_per_block(stage)
-    if not isinstance(stage, Pass):
-        calls = "\n".join(f"update{functions[update]}(row);" for update in stage)
-        return _UPDATE.format(number=number, threads=threads, code=calls)
     lines = list(itertools.chain(stage.shared, *stage.loops))
     slots = sorted({line.place for line in lines if line.op == "parameter"})
     return _PASS.format(
@@ -144,7 +157,7 @@ def _kernel(number: int, stage: tuple[Update, ...] | Pass, functions: dict[Updat
         n_loops=len(stage.loops),
         most_sums=max(stage.loop_sizes),
         n_staged=stage.n_staged,
-        tile=min(threads, _LONGEST_TILE),
+        tile=min(threads, _LONGEST_TILE, _TILE_BYTES // (real_bytes * (stage.n_staged + 1))),
         n_written=sum(line.op == "write" for line in lines),
         unroll=4 if len(lines) < _SHORT_LOOP else 1,
         shared=_code(stage.shared, slots),
@@ -154,14 +167,16 @@ def _kernel(number: int, stage: tuple[Update, ...] | Pass, functions: dict[Updat
     )
 
 
-def _code(code: list[Instruction], parameter_slots: list[int]) -> str:
+def _code(code: list[Instruction], parameter_slots: list[int], row_length: int = 0) -> str:
+    """Slots past the row are the thread's own scratch, where a warp's reads are coalesced."""
     parameters = {slot: i for i, slot in enumerate(parameter_slots)}
 
     def lines() -> Iterator[str]:
         for i, (op, args, place) in enumerate(code):
             operands = (f"v{arg}" if isinstance(arg, int) else _constant(arg) for arg in args)
             template = _EFFECTS.get(op) or f"const real v{i} = {_VALUES[op]};"
-            yield template.format(*operands, place=place, parameter=parameters.get(place))
+            slot = f"row[{place}]" if place < row_length else f"scratch[{place - row_length}]"
+            yield template.format(*operands, place=place, slot=slot, parameter=parameters.get(place))
 
     return "\n".join(lines())
 

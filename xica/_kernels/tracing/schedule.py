@@ -4,14 +4,15 @@ import collections
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..._core.stacks import spans
 from .graph import BARRIERS, Loop, Node, Scalar, walk
 from .program import Instruction, Pass, Program, Update
 from .tracer import Trace
 
 
-def schedule(traced: Trace, most_sums: int) -> Program:
-    """All means that do not depend on each other share a pass; a loop keeps `most_sums` in registers."""
-    planner = _Planner(traced, most_sums)
+def schedule(traced: Trace, most_sums: int, most_loops: int = 2**20) -> Program:
+    """Means that do not depend on each other share a pass of up to `most_loops`, each with `most_sums`."""
+    planner = _Planner(traced, most_sums, most_loops)
     planner.add_block(traced.stores, traced.writes)
     stages: list[tuple[Update, ...] | Pass] = []
     for stage in planner.stages:
@@ -36,11 +37,11 @@ def _count_uses(roots: list[Scalar]) -> collections.Counter[Scalar]:
 
 
 class _Planner:
-    def __init__(self, traced: Trace, most_sums: int) -> None:
+    def __init__(self, traced: Trace, most_sums: int, most_loops: int) -> None:
         self.stages: list[Update | Pass] = []
         self.n_slots = traced.layout.n_public_slots
         self._slots = dict(traced.inputs)
-        self._most_sums = most_sums
+        self._most_sums, self._most_loops = most_sums, most_loops
         self._uses_left = _count_uses([*(value for _, value in traced.stores), *traced.writes])
 
     def _allocate(self, nodes: Sequence[Node]) -> dict[Node, int]:
@@ -92,6 +93,11 @@ class _Planner:
         if not means and not writes:
             return
         groups = [means] if writes else _group(means, self._most_sums)
+        self._store_parameters([*(mean.args[0] for mean in means), *writes])  # One update for all passes.
+        for own in spans(len(groups), self._most_loops):
+            self._add_loops(groups[own], writes)
+
+    def _add_loops(self, groups: list[list[Node]], writes: list[Scalar]) -> None:
         terms = [[mean.args[0] for mean in group] for group in groups]
         reads = self._store_parameters([*itertools.chain(*terms), *writes])
         staged = _shared(terms, reads)
@@ -144,7 +150,7 @@ def _code(reads: Mapping[Node, Instruction], results: list[tuple[str, int, Scala
     code: list[Instruction] = []
     deferred: list[Instruction] = []
     lines: dict[Node, int] = {}
-    known = set(reads)
+    known, held = set(reads), {line.place: node for node, line in reads.items()}
     for op, place, result in results:
         for node in walk([result], known):
             if node not in lines:
@@ -153,7 +159,7 @@ def _code(reads: Mapping[Node, Instruction], results: list[tuple[str, int, Scala
                 code.append(reads.get(node) or _instruction(node, lines))
         line = Instruction(op, (_operand(result, lines),), place)
         # A store may replace a value that a later line still has to load.
-        (deferred if op == "store" else code).append(line)
+        (deferred if op == "store" and place in held and held[place] not in lines else code).append(line)
     return code + deferred
 
 

@@ -1,9 +1,9 @@
-"""Cutting a long update into short functions, since LLVM allocates registers in quadratic time."""
+"""Cutting a long update into short functions, since compilers allocate registers in quadratic time."""
 
 import collections
 import itertools
 
-from ..tracing.program import Instruction
+from .program import Instruction
 
 _LONGEST_PIECE = 400
 
