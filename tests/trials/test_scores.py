@@ -164,6 +164,7 @@ def test_a_batch_keeps_to_its_share_of_the_budget(options):
     assert peak < batch_bytes(spec, condition, "numpy") < 5 * peak
 
 
+@pytest.mark.slow
 def test_gpu_draws_the_same_trials_and_repeats_its_scores(cupy):
     sources = ["laplace", "uniform", "sparse", student]
     for source in sources:
