@@ -191,3 +191,11 @@ def test_a_failing_compiler_is_reported_once_and_array_code_runs(broken_compiler
     assert len(xica.run_trials("auxica1", "sparse", 2, n_trials=3, backend="numpy", progress=False)) == 3
     with pytest.raises(RuntimeError, match="LLVM ERROR"):
         xica.auxica(X, kernels="fused")
+
+
+@pytest.mark.parametrize("separate", [xica.auxica, functools.partial(xica.auxica, method="iss"), xica.ilrma])
+def test_a_second_call_loads_no_kernel(separate, monkeypatch):
+    X = mixture(2, 300, dtype="complex64", n_trials=3).signals
+    first = separate(X, max_iter=2, tol=0)
+    monkeypatch.setattr(FusedKernels, "_compile", None)
+    np.testing.assert_array_equal(separate(X, max_iter=2, tol=0).sources, first.sources)

@@ -83,6 +83,15 @@ def cholesky(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
     return factor, xp.linalg.inv(factor.mT).mT  # An upper triangle needs no pivoting.
 
 
+def solve_definite(xp: Namespace, matrix: Array, right: Array) -> Array:
+    """``matrix^-1 right``. For large matrices, a library's solver is faster than forming an inverse."""
+    if matrix.shape[-1] > _LARGEST_BY_HALVES and (is_cupy(matrix) or isinstance(matrix, np.ndarray)):
+        with contextlib.suppress(np.linalg.LinAlgError):
+            return xp.linalg.solve(matrix, xp.broadcast_to(right, (*matrix.shape[:-1], right.shape[-1])))
+    _, inverse = cholesky(xp, matrix)
+    return adjoint(xp, inverse) @ (inverse @ right)
+
+
 def log_volume(xp: Namespace, rows: Array) -> Array:
     """``log|det|`` of well-conditioned rows within their own span, as (..., 1, 1)."""
     gram = rows @ adjoint(xp, rows)

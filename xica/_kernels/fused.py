@@ -105,7 +105,9 @@ class FusedKernels:
             None if signals is None else ((signals.shape[1], 1), signals.dtype),
             *map(_spec, leaves(values)),
         ]
-        key = (call.kind, call.formula, *call.settings.items(), variant, *specs)
+        # Bound methods compare their objects by identity, and models and sweeps are equal by value.
+        formula = (getattr(call.formula, name, call.formula) for name in ("__func__", "__self__"))
+        key = (call.kind, *formula, *call.settings.items(), variant, *specs)
         if (executable := self._loaded.get(key)) is None:
             with compiling:  # Threads that need one formula wait for the first to compile it.
                 if len(self._loaded) > _MOST_LOADED:

@@ -36,7 +36,8 @@ class Summary(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class _Moments:
-    model: SourceModel
+    model: SourceModel | None
+    """None where the cost is known."""
     pairs = ()
 
     def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> tuple[Array, ...]:
@@ -45,18 +46,28 @@ class _Moments:
         _, weight, curvature = LOGCOSH.evaluate(xp, r)
         square = r * r
         excess = slope(xp, y, weight, curvature) - weight * square
-        terms = [self.model.cost(xp, y, parameters), excess, square * r, square * square]
+        terms = [
+            self.model.cost(xp, y, parameters) if self.model else square,
+            excess,
+            square * r,
+            square * square,
+        ]
         if is_complex(xp, y):
             terms += [curvature - weight * square, xp.real(y * y), xp.imag(y * y)]
         return (sample_means(xp, *terms),)
 
 
-def summarise(kernels: Evaluator, Z: Array, estimate: Estimate, model: SourceModel) -> Summary:
-    return Summary(*kernels.run(_summary, Z, estimate.W, estimate.parameters, Z.shape[-1], model=model))
+def summarise(
+    kernels: Evaluator, Z: Array, estimate: Estimate, model: SourceModel, cost: Array = None
+) -> Summary:
+    """If the `cost` is known, the pass takes half as long."""
+    values = estimate.W, estimate.parameters, Z.shape[-1]
+    summary = Summary(*kernels.run(_summary, Z, *values, model=model if cost is None else None))
+    return summary if cost is None else summary._replace(cost=cost)
 
 
 def _summary(
-    xp: Namespace, Z: Array, W: Array, parameters: Record, n_samples: int, *, model: SourceModel
+    xp: Namespace, Z: Array, W: Array, parameters: Record, n_samples: int, *, model: SourceModel | None
 ) -> Summary:
     variance = row_power(xp, W)
     (means,) = by_source(xp, _Moments(model), Z, W, parameters, 1 / xp.sqrt(variance))

@@ -17,9 +17,10 @@ _MOST_ESCAPES = 4
 def minimise(
     kernels: Evaluator, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None
 ) -> tuple[Estimate, Summary]:
-    def search(start: Estimate) -> tuple[Estimate, Summary]:
-        end = quasi_newton(kernels, Z, start, plan, watch)
-        return end, summarise(kernels, Z, end, plan.model)
+    def search(start: Estimate, known: Summary | None = None) -> tuple[Estimate, Summary]:
+        end, cost = quasi_newton(kernels, Z, start, plan, watch)
+        cost = cost if known is None else namespace(Z).where(start.running, cost, known.cost)
+        return end, summarise(kernels, Z, end, plan.model, cost)
 
     def sweep(start: Estimate, limit: int) -> tuple[Estimate, Summary]:
         end = sweep_problems(kernels, Z, start, plan._replace(max_iter=limit), watch)
@@ -32,11 +33,11 @@ def minimise(
     else:
         estimate, summary = _sweep_while_suited(sweep, estimate, plan)
         if namespace(Z).any(estimate.running):
-            estimate, summary = search(estimate)
+            estimate, summary = search(estimate, summary)
     for _ in range(_MOST_ESCAPES * plan.model.is_adaptive):
         if (escaped := escape(kernels, Z, estimate, summary, plan.model)) is None:
             break
-        estimate, summary = search(escaped)
+        estimate, summary = search(escaped, summary)
     return estimate, summary
 
 

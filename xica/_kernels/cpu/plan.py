@@ -12,7 +12,7 @@ from .job import TILE_VECTORS, UPDATE
 from .native import object_code
 from .source import Printer
 
-_LONG_UPDATE = 2500  # Lines. Optimising a longer one takes seconds, and only a loop repays that.
+_LONG_UPDATE = 2500  # Lines. Optimising a longer one takes seconds, and only loops and sweeps repay that.
 _LONGEST_FOLD = 64  # Sums. LLVM allocates registers in quadratic time.
 
 
@@ -61,7 +61,9 @@ class _Writer:
     def _pieces(self, update: Update) -> list[tuple[str, int]]:
         pieces, n_slots = cut(update.code, self._program.n_slots)
         self.n_slots = max(self.n_slots, n_slots)
-        effort = 0 if len(update.code) > _LONG_UPDATE * min(self._n_runs[update], 4) else 2
+        is_swept = self._program.layout.is_gated and max(self._n_runs.values()) > 1
+        longest = _LONG_UPDATE * (4 if is_swept or self._n_runs[update] > 1 else 1)
+        effort = 0 if len(update.code) > longest else 2
         return [(self._define(self._printer.update(piece), effort), 0) for piece in pieces]
 
     def _pass(self, stage: Pass) -> StagePlan:

@@ -58,10 +58,12 @@ _ARITHMETIC = {
 {r}.bits = bitcast {vector} {r}.biased to {integers}
 {r}.field = shl {integers} {r}.bits, {mantissa}
 {r} = bitcast {integers} {r}.field to {vector}""",
+    # And the other way. Without AVX-512, converting integers would take the lanes one at a time.
     "exponent": """{r}.bits = bitcast {vector} {0} to {integers}
 {r}.field = lshr {integers} {r}.bits, {mantissa}
-{r}.biased = uitofp {integers} {r}.field to {vector}
-{r} = fsub {vector} {r}.biased, {bias}""",
+{r}.low = or {integers} {r}.field, {unit_shifter}
+{r}.biased = bitcast {integers} {r}.low to {vector}
+{r} = fsub {vector} {r}.biased, {shifter}""",
     "load": "{r}.at = getelementptr {vector}, ptr %table, i64 {place}\n{r} = load {vector}, ptr {r}.at",
     "store": "{r} = getelementptr {vector}, ptr %table, i64 {place}\nstore {vector} {0}, ptr {r}",
     "unstage": "{r}.at = getelementptr {row}, ptr %column, i64 {place}\n{r} = load {vector}, ptr {r}.at",
@@ -135,6 +137,7 @@ class Printer:
         }
         precision, real = np.finfo(layout.dtype), real_type_name(layout.dtype)
         stored = real_type_name(layout.signals.dtype) if layout.signals else real
+        unit_shifter = (precision.nmant + precision.maxexp - 1) << precision.nmant  # The bits of 2^mantissa.
         self._words = {
             "lanes": lanes,
             "lane_numbers": _picks(range(lanes)),
@@ -144,7 +147,7 @@ class Printer:
             "mask": f"<{lanes} x i1>",
             "integers": f"<{lanes} x i{precision.bits}>",
             "mantissa": f"splat (i{precision.bits} {precision.nmant})",
-            "bias": self._constant(precision.maxexp - 1.0),
+            "unit_shifter": f"splat (i{precision.bits} {unit_shifter})",
             "shifter": self._constant(2.0**precision.nmant + precision.maxexp - 1),
             "stored": stored,
             "stored_vector": f"<{lanes} x {stored}>",

@@ -6,14 +6,14 @@
     w_k = w_k / sqrt(w_k^H V_k w_k)
 
 Up to a phase that is ``w_k = V_k^-1 a_k``, normalised, where a_k is column k of ``A = W^-1``. So the code
-takes one Cholesky factor for each row, and keeps A up to date by rank-one steps. V_k depends on row k alone,
+solves one system for each row, and keeps A up to date by rank-one steps. V_k depends on row k alone,
 so all of them come from one pass.
 """
 
 import functools
 
 from ..._core.interfaces import Array, Namespace
-from ..._core.linalg import adjoint, cholesky, identity, total_power
+from ..._core.linalg import adjoint, identity, solve_definite
 from .bound import Bound, each_of, in_turn, with_rows
 
 
@@ -30,10 +30,8 @@ def project(xp: Namespace, U: Array, T: Array, A: Array, sources: slice) -> tupl
 
 
 def _project_row(xp: Namespace, state: tuple[Array, Array], e_k: Array, U_k: Array) -> tuple[Array, Array]:
-    (T, A), (_, whitener) = state, cholesky(xp, U_k)
-    a_k = A @ e_k
-    direction = whitener @ a_k
-    length = xp.sqrt(total_power(xp, direction))
-    row = adjoint(xp, direction / length) @ whitener
-    column = a_k / length
+    T, A = state
+    w_k = solve_definite(xp, U_k, a_k := A @ e_k)
+    length = xp.sqrt(xp.real(adjoint(xp, a_k) @ w_k))
+    row, column = adjoint(xp, w_k) / length, a_k / length
     return with_rows(xp, T, e_k, row), xp.where(xp.real(e_k.mT) > 0, column, A - column * (row @ A))

@@ -54,8 +54,8 @@ class _Trial(NamedTuple):
 
 def quasi_newton(
     kernels: Evaluator, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None
-) -> Estimate:
-    """Take the problems that are running to a minimum."""
+) -> tuple[Estimate, Array]:
+    """Take the problems that are running to a minimum. Their sources' costs there come with it."""
     xp, W, model, tol, max_iter = namespace(Z), estimate.W, plan.model, plan.tol, plan.max_iter
     zeros = xp.zeros_like(W)
     column, zero = xp.real(zeros[..., :1]), xp.real(zeros[..., :1, :1])
@@ -80,7 +80,7 @@ def quasi_newton(
         now = search.estimate
         is_stuck = (search.control.n_rejections >= _MOST_REJECTIONS) & (now.n_iter < max_iter)
         if not xp.any(is_stuck):
-            return now
+            return now, search.derivatives.cost
         swept = _bounded_sweep(
             xp, now.W, search.derivatives.gradient, model.weights(xp, zero, now.parameters)
         )
