@@ -39,7 +39,7 @@ def test_sources_come_back_in_the_inputs_format(name, capsys):
     assert worst_correlation(sources, TRIAL.sources) > 0.99
     assert worst_correlation(sources, xica.load("out/result.npz").sources) > 0.99999
     assert suffix != "wav" or abs(sources).max() < 1
-    assert len(list(Path("out").iterdir())) == 6
+    assert len(list(Path("out").glob("[!.]*"))) == 6
     report = capsys.readouterr().out.split()
     assert (report[report.index("Rank") + 1], report[report.index("Converged") + 1]) == ("3", "yes")
 

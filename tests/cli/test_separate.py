@@ -58,6 +58,14 @@ def test_a_file_that_was_cut_short_is_reported(talk, tmp_path, capsys):
     assert outputs(tmp_path / "talk_separated").shape == (2, talk.audio.shape[1] - RATE)
 
 
+def test_fewer_talkers_leave_none_over_from_the_last_run(talk, tmp_path):
+    (tmp_path / "talk_2.wav").write_text("mine")
+    main(["separate", "talk.wav", "-o", ".", "--plot"])
+    main(["separate", "talk.wav", "-o", ".", "-n", "1", "--force"])
+    assert not {"talk_1.wav", "talk.png"} & {path.name for path in tmp_path.iterdir()}
+    assert (tmp_path / "talk_2.wav").read_text() == "mine"
+
+
 def test_overwrites_only_when_told(talk, tmp_path):
     (tmp_path / "talk_1.wav").write_text("mine")
     with pytest.raises(SystemExit, match=r"talk_1\.wav exists.*--force"):
@@ -106,8 +114,8 @@ def test_an_interrupted_run_leaves_no_file(talk, tmp_path, number):
     # A job in the background inherits an ignored SIGINT.
     script = "import signal, xica.cli; signal.signal(2, signal.default_int_handler); xica.cli.main()"
     with subprocess.Popen([sys.executable, "-c", script, "separate", "talk.wav", "-o", "out"]) as process:
-        while process.poll() is None and sum(path.stat().st_size for path in tmp_path.glob("out/*")) < 10**6:
+        while process.poll() is None and not any(tmp_path.glob("out/**/*.wav")):
             time.sleep(0.01)
         process.send_signal(number)
     assert process.returncode == 128 + number
-    assert list((tmp_path / "out").iterdir()) == []
+    assert not (tmp_path / "out").exists()

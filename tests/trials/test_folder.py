@@ -18,11 +18,11 @@ STALLING_RUN = """
 import sys, time, pyarrow.parquet as pq
 from tests.support.trials import ONE_BATCH, run
 write, written = pq.write_table, []
-def stalling(rows, path, **options):
-    write(rows, path, **options)
-    written.append(path)
+def stalling(rows, file, **options):
+    write(rows, file, **options)
+    written.append(file)
     if len(written) == 3:
-        path.write_bytes(path.read_bytes()[:500])
+        file.truncate(500)
         print("stalled", flush=True)
         time.sleep(600)
 pq.write_table = stalling
@@ -61,6 +61,12 @@ def test_finished_run_is_only_read(folder, monkeypatch):
 def test_chunks_are_plain_parquet(folder):
     table = pd.read_parquet(folder / "chunks").sort_values(["source", "method", "trial"], ignore_index=True)
     pd.testing.assert_frame_equal(table, undisturbed(), check_categorical=False)
+
+
+def test_a_folder_may_be_named_by_the_time(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = run(out="run-2027-01-05T17:30", n_trials=3)
+    assert xica.trials.read_trials("run-2027-01-05T17:30").equals(table)
 
 
 def test_extending_keeps_what_is_there(tmp_path):

@@ -12,7 +12,17 @@ import numpy as np
 from .files import check_writable, writing
 from .interfaces import Array
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError)
+# A damaged directory can name any offset, cipher or compression.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 
 def write_archive(
@@ -26,7 +36,7 @@ def write_archive(
 def archive_kind(path: str | os.PathLike[str]) -> str | None:
     """What the file says it holds. If it says nothing, `read_archive` can tell why."""
     with Path(path).open("rb") as file, contextlib.suppress(*_DAMAGE):
-        return str(np.lib.npyio.NpzFile(file, allow_pickle=False)["format"])
+        return str(_read_array(zipfile.ZipFile(file), "format"))
     return None
 
 
@@ -35,10 +45,10 @@ def read_archive(
 ) -> dict[str, Array]:
     with Path(path).open("rb") as file:
         try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                found = str(archive["format"]), int(archive["format_version"])
+            with zipfile.ZipFile(file) as archive:
+                found = str(_read_array(archive, "format")), int(_read_array(archive, "format_version"))
                 if found == (kind, version):
-                    return {name: archive[name] for name in names}
+                    return {name: _read_array(archive, name) for name in names}
         except _DAMAGE as error:
             raise ValueError(f"{path} is damaged, or is not a saved {kind}: {error}") from error
     if found[0] != kind:
@@ -46,3 +56,12 @@ def read_archive(
     raise ValueError(
         f"{path} has format version {found[1]}, and this xica reads version {version}. Upgrade xica."
     )
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(f"{name}.npy") as member:
+        try:
+            return np.lib.format.read_array(member, allow_pickle=False)
+        finally:
+            # The checksum is only compared at the end, where a damaged header may keep NumPy from going.
+            member.read()

@@ -17,7 +17,7 @@ _MISUSED, _SIGNALLED = 2, 128
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="xica", description="Blind source separation and mixture learning.")
     parser.add_argument("--version", action="version", version=f"xica {__version__}")
-    _add_commands(parser, sys.modules[__name__])
+    _add_commands(parser, sys.modules[__name__], sys.argv[1:] if arguments is None else arguments)
     options = parser.parse_args(arguments)
     # Unwinding removes the drafts of unfinished files.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_SIGNALLED + number))
@@ -41,17 +41,18 @@ def _run(options: argparse.Namespace) -> None:
                 print(f"Warning: {text}", file=sys.stderr)
 
 
-def _add_commands(parser: argparse.ArgumentParser, package: types.ModuleType) -> None:
+def _add_commands(parser: argparse.ArgumentParser, package: types.ModuleType, words: Sequence[str]) -> None:
     """Each public module is a command, with `add_arguments` and `run`. Packages hold sub-commands."""
     names = [module.name for module in pkgutil.iter_modules(package.__path__) if module.name[0] != "_"]
     commands = parser.add_subparsers(metavar="COMMAND")
     if not hasattr(package, "run"):
         parser.set_defaults(run=lambda _: parser.exit(_MISUSED, parser.format_help()))
-    for name in names:
+    # Importing only the command that was named saves a tenth of a short run.
+    for name in words[:1] if words and words[0] in names else names:
         command = importlib.import_module(f".{name}", package.__name__)
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         if hasattr(command, "run"):
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
         if hasattr(command, "__path__"):
-            _add_commands(subparser, command)
+            _add_commands(subparser, command, words[1:])

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from .._core.files import writing
+from ..io.outputs import output_files
 from ..io.signals import SignalFile, read_signals, write_sources
 from ..separation.ica import auxica
 from ..separation.models import MODELS
 from ..separation.result import ICAResult
 from ..separation.rules import RULES
-from ._options import add_backend, add_output, check_outputs
+from ._options import add_backend, add_output
 
 _AUXICA_OPTIONS = ("n_components", "method", "contrast", "max_iter", "tol", "backend")
 
@@ -42,18 +42,15 @@ def run(options: argparse.Namespace) -> None:
     if options.plot and recording.signals.ndim > 2:
         raise ValueError(f"--plot draws one problem, and {options.file} holds a batch.")
     folder = options.output or Path(f"{options.file.stem}_ica")
-    writers = {folder / name: write for name, write in _writers(recording, options.plot)}
-    check_outputs(list(writers), [options.file], options.force)
-
+    writers = dict(_writers(recording, options.plot))
     chosen = {name: getattr(options, name) for name in _AUXICA_OPTIONS}
-    result = auxica(recording.signals, history=options.plot, **chosen)
-    folder.mkdir(parents=True, exist_ok=True)
-    for path, write in writers.items():
-        with writing(path) as draft:
-            write(draft, result)
+    with output_files(folder, list(writers), inputs=[options.file], force=options.force) as drafts:
+        result = auxica(recording.signals, history=options.plot, **chosen)
+        for name, write in writers.items():
+            write(drafts / name, result)
     for label, value in _report(recording, result):
         print(f"{label:12}{value}")
-    print(f"{'Wrote':12}{', '.join(path.name for path in writers)} in {folder}")
+    print(f"{'Wrote':12}{', '.join(writers)} in {folder}")
 
 
 def _writers(

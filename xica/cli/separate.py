@@ -1,7 +1,6 @@
 """Separate the talkers in a recording from several microphones."""
 
 import argparse
-import contextlib
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .._core.backends import resolve_backend, to_numpy
-from .._core.files import writing
 from .._core.interfaces import Array
 from .._kernels import Kernels
 from ..audio.filters import METHODS
@@ -18,7 +16,8 @@ from ..audio.job import Job, Reference, prepare
 from ..audio.overview import overview
 from ..audio.recording import check_counts
 from ..io.audio import AudioFiles, write_unclipped
-from ._options import add_backend, add_output, check_outputs
+from ..io.outputs import output_files
+from ._options import add_backend, add_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,35 +62,30 @@ def run(options: argparse.Namespace) -> None:
     check_counts(files, options.n_sources)
     stem = options.files[0].stem
     folder = options.output or Path(f"{stem}_separated")
-    paths = [folder / f"{stem}_{number}.wav" for number in range(options.n_sources or files.shape[0])]
-    figures = [folder / f"{stem}.png"] * options.plot
-    check_outputs([*paths, *figures], options.files, options.force)
-
+    names = [f"{stem}_{number}.wav" for number in range(options.n_sources or files.shape[0])]
+    figures = [f"{stem}.png"] * options.plot
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-    with tqdm(total=2 * files.shape[1], bar_format=layout, leave=False, disable=None) as files.bar:
+    with (
+        output_files(folder, names + figures, inputs=options.files, force=options.force) as drafts,
+        tqdm(total=2 * files.shape[1], bar_format=layout, leave=False, disable=None) as files.bar,
+    ):
         chosen = (options.n_sources, options.method, options.reference, options.window_ms)
         job = prepare(files, *chosen, backend, Kernels("auto"))
-        paths = paths[: job.estimator.n_sources]
-        folder.mkdir(parents=True, exist_ok=True)
-        gain = _write(job, files, paths, figures)
-    print(f"Wrote {', '.join(path.name for path in [*paths, *figures])} in {folder}")
+        names = names[: job.estimator.n_sources]
+        paths, shape = [drafts / name for name in names], (len(job.views), job.n_samples)
+        gain = write_unclipped(paths, map(to_numpy, job.outputs()), files.sample_rate, shape)
+        for name in figures:
+            _draw(job, files, paths, gain).savefig(drafts / name, dpi=110)
+    print(f"Wrote {', '.join(names + figures)} in {folder}")
     if gain < 1:
         print(f"All are {-20 * math.log10(gain):.1f} dB quieter than in the recording, so that none clips.")
 
 
-def _write(job: Job, files: AudioFiles, paths: list[Path], figures: list[Path]) -> float:
-    """No file appears under its name before all are complete."""
-    with contextlib.ExitStack() as stack:
-        drafts = [stack.enter_context(writing(path)) for path in paths]
-        shape = (len(job.views), job.n_samples)
-        gain = write_unclipped(drafts, map(to_numpy, job.outputs()), files.sample_rate, shape)
-        for path in figures:
-            from ..plot.audio import draw_spectrograms
+def _draw(job: Job, files: AudioFiles, paths: list[Path], gain: float) -> Any:
+    from ..plot.audio import draw_spectrograms
 
-            heard, first = overview(AudioFiles(drafts)) / gain**2, job.references[0]
-            if job.is_everywhere:
-                heard = heard[shape[0] * np.arange(len(paths)) + job.references]
-            powers = np.concatenate([overview(files)[first, None], heard])
-            titles = [f"Microphone {first}", *(path.name for path in paths)]
-            draw_spectrograms(powers, files, titles).savefig(stack.enter_context(writing(path)), dpi=110)
-    return gain
+    heard, first = overview(AudioFiles(paths)) / gain**2, job.references[0]
+    if job.is_everywhere:
+        heard = heard[len(job.views) * np.arange(len(paths)) + job.references]
+    powers = np.concatenate([overview(files)[first, None], heard])
+    return draw_spectrograms(powers, files, [f"Microphone {first}", *(path.name for path in paths)])

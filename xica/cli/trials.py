@@ -5,7 +5,8 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from .._core.files import writing
+from ..io.outputs import output_files
+from ..io.text import write_frame
 from ._options import add_backend
 
 _OVERRIDES = ("out", "n_trials", "backend", "memory")
@@ -54,15 +55,13 @@ def _report(folder: Path, has_curves: bool) -> None:
     if has_curves:
         reports["curves"] = (trials.curves(folder), plot.trial_curves)
     is_drawable = len(summary) <= MOST_PANELS * summary["method"].nunique()
-    names = []
-    for name, (table, draw) in reports.items():
-        with writing(folder / f"{name}.csv") as draft:
-            table.to_csv(draft, index=False)
-        names.append(f"{name}.csv")
-        if is_drawable and not table.empty:
-            with writing(folder / f"{name}.png") as draft:
-                draw(table).savefig(draft, dpi=110)
-            names.append(f"{name}.png")
+    names = [f"{name}.{suffix}" for name in reports for suffix in ("csv", "png")]
+    with output_files(folder, names, force=True) as drafts:
+        for name, (table, draw) in reports.items():
+            write_frame(drafts / f"{name}.csv", table)
+            if is_drawable and not table.empty:
+                draw(table).savefig(drafts / f"{name}.png", dpi=110)
+        names = [name for name in names if (drafts / name).exists()]
     print(f"Wrote {', '.join(names)} in {folder}. The scores are in its folder chunks.")
     if not is_drawable:
         print(f"There are no figures, since they hold at most {MOST_PANELS} conditions.")

@@ -113,7 +113,7 @@ def write_unclipped(
             for file in files if gain < 1 else []:
                 _amplify(file, gain)
     except (soundfile.SoundFileError, AssertionError) as error:  # The second is soundfile's short write.
-        raise OSError(f"Cannot write to {paths[0].parent}. Is the disk full? {error}") from error
+        raise OSError(f"Cannot write {paths[0].name}. Is the disk full? {error}") from error
     return gain
 
 

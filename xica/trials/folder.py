@@ -134,10 +134,11 @@ class Folder:
         table = Table(self.grid, [chunk])
         table.put(chunk, scores)
         rows = pa.Table.from_pandas(table.frame(), preserve_index=False, nthreads=1)
-        with writing(self._file(chunk)) as draft:
+        # pyarrow would take a path with a colon for a URI.
+        with writing(self._file(chunk)) as draft, draft.open("wb") as file:
             pq.write_table(
                 rows.replace_schema_metadata({"xica": self._stamp(chunk)}),
-                draft,
+                file,
                 compression="zstd",
                 use_dictionary=[*CONDITION, "method", "n_iter", "status"],
                 column_encoding={"trial": "DELTA_BINARY_PACKED"},

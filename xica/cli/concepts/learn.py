@@ -5,8 +5,9 @@ from pathlib import Path
 
 from ..._core.checks import check_count
 from ...concepts.api import METHODS, learn_concepts
+from ...io.outputs import output_files
 from ...io.pairs import read_pairs
-from .._options import add_backend, add_output, check_outputs
+from .._options import add_backend, add_output
 
 _MOST_NAMES = 12
 
@@ -24,12 +25,11 @@ def run(options: argparse.Namespace) -> None:
         check_count("--n-attributes", options.n_attributes, 1)
     path = options.output or Path(f"{options.pairs.stem}_concepts.npz")
     images, recordings = read_pairs(options.pairs)
-    check_outputs([path], {options.pairs, *images, *recordings}, options.force)
-
+    inputs = {options.pairs, *images, *recordings}
     chosen = {name: getattr(options, name) for name in ("n_attributes", "method", "backend")}
-    model = learn_concepts(images, recordings, **chosen)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    model.save(path, overwrite=options.force)
+    with output_files(path.parent, [path.name], inputs=inputs, force=options.force) as drafts:
+        model = learn_concepts(images, recordings, **chosen)
+        model.save(drafts / path.name)
     print(f"{len(images)} pairs of {len(set(images))} images and {len(set(recordings))} recordings")
     for number, words in enumerate(model.vocabulary):
         names = f"words as in {', '.join(word.name for word in words[:_MOST_NAMES])}"

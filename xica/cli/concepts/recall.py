@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from ..._core.files import writing
-from ...concepts import load_concepts
+from ..._core.interfaces import Array
+from ...concepts import ConceptModel, load_concepts
 from ...io.audio import write_audio
-from .._options import add_backend, add_output, check_outputs
+from ...io.outputs import output_files
+from .._options import add_backend, add_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,25 +18,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    model, folder = load_concepts(options.model), options.output
-    if folder:
-        paths = _paths(folder, options.images, model.n_attributes)
-        check_outputs(paths, [options.model, *options.images], options.force)
+    model = load_concepts(options.model)
+    if not options.output:
+        _answer(model, options)
+        return
+    sets, inputs = _names(options.images, model.n_attributes), [options.model, *options.images]
+    with output_files(options.output, *sets, inputs=inputs, force=options.force) as drafts:
+        for names, indices in zip(sets, _answer(model, options), strict=True):
+            for name, index in zip(names, indices, strict=True):
+                samples, sample_rate, _ = model.recordings[index]
+                write_audio(drafts / name, samples[None], sample_rate)
+    print(f"The recordings are in {options.output}")
 
+
+def _answer(model: ConceptModel, options: argparse.Namespace) -> Array:
     answers = model.recall(options.images, backend=options.backend)
     for image, indices in zip(options.images, answers, strict=True):
         print(f"{image}: {', '.join(model.recordings[index].name for index in indices)}")
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, index in zip(paths, answers.flat, strict=True):
-            samples, sample_rate, _ = model.recordings[index]
-            with writing(path) as draft:
-                write_audio(draft, samples[None], sample_rate)
-        print(f"The recordings are in {folder}")
+    return answers
 
 
-def _paths(folder: Path, images: list[Path], n_attributes: int) -> list[Path]:
+def _names(images: list[Path], n_attributes: int) -> list[list[str]]:
     stems = [image.stem for image in images]
     if len({stem.casefold() for stem in stems}) < len(stems):
         stems = [f"{number}-{stem}" for number, stem in enumerate(stems, 1)]
-    return [folder / f"{stem}-{number + 1}.wav" for stem in stems for number in range(n_attributes)]
+    return [[f"{stem}-{number + 1}.wav" for number in range(n_attributes)] for stem in stems]

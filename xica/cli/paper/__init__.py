@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from .._options import add_backend, add_figure_arguments, figure_path, save_figure
+from .._options import add_backend, add_figure_arguments, figure_file
 
 _DEFAULTS: dict[str, Any] = {"trials": 100, "seed": 0, "backend": "auto"}
 _TABLED_SWEEPS = (5, 10, 50)
@@ -40,13 +40,13 @@ def run(options: argparse.Namespace) -> None:
     given = _DEFAULTS | {name: value for name, value in vars(options).items() if value is not None}
     experiment: dict[str, Any] = EXPERIMENT | {name: given[name] for name in ("seed", "backend")}
     experiment["n_trials"] = check_whole("--trials", given["trials"], 1, MAX_TRIALS)
-    path = figure_path(options, "figure1")
-    if options.folder:
-        trials.write_trials(options.folder, **experiment)
-    curves = trials.curves(options.folder or trials.run_trials(**experiment))
-    print(f"Mean SNR in dB over {curves['n_trials'].min():,} trials, by the number of iterations\n")
-    print(f"{_table(curves)}\n")
-    save_figure(plot.paper_figure(curves, pd.DataFrame(iteration_times(experiment["backend"]))), path)
+    with figure_file(options, "figure1") as save_figure:
+        if options.folder:
+            trials.write_trials(options.folder, **experiment)
+        curves = trials.curves(options.folder or trials.run_trials(**experiment))
+        print(f"Mean SNR in dB over {curves['n_trials'].min():,} trials, by the number of iterations\n")
+        print(f"{_table(curves)}\n")
+        save_figure(plot.paper_figure(curves, pd.DataFrame(iteration_times(experiment["backend"]))))
 
 
 def _table(curves: Any) -> str:

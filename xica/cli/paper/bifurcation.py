@@ -7,7 +7,7 @@ import numpy as np
 from ..._core.checks import check_count
 from ...mixtures import RBBMPath
 from ...mixtures.slides import Diagram, bifurcations
-from .._options import add_figure_arguments, figure_path, save_figure
+from .._options import add_figure_arguments, figure_file
 
 _MOST_CENTERS = 1000
 
@@ -21,10 +21,10 @@ def run(options: argparse.Namespace) -> None:
     from ...plot.mixtures import bifurcation_figure
 
     n_centers = check_count("--centers", options.centers, 2, _MOST_CENTERS)
-    path = figure_path(options, "bifurcation")
-    diagrams = list(bifurcations(n_centers, check_count("--seed", options.seed, 0)))
-    print(*map(_summary, diagrams), sep="\n")
-    save_figure(bifurcation_figure(diagrams), path)
+    with figure_file(options, "bifurcation") as save_figure:
+        diagrams = list(bifurcations(n_centers, check_count("--seed", options.seed, 0)))
+        print(*map(_summary, diagrams), sep="\n")
+        save_figure(bifurcation_figure(diagrams))
 
 
 def _summary(diagram: Diagram) -> str:

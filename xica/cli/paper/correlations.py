@@ -5,7 +5,7 @@ import argparse
 from ..._core.checks import check_count
 from ...concepts.experiment import slides_correlations
 from ...datasets import spoken_digits
-from .._options import add_figure_arguments, figure_path, save_figure
+from .._options import add_figure_arguments, figure_file
 
 _N_PRINTED = 15
 
@@ -17,8 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from ...plot.concepts import canonical_correlations
 
-    seed, path = check_count("--seed", options.seed, 0), figure_path(options, "correlations")
-    values, shuffled = slides_correlations(spoken_digits(n_test=1, seed=seed))
-    print("Largest correlations:", *(f"{value:.2f}" for value in values[:_N_PRINTED]))
-    print(f"{(values > 0.5).sum()} are above 0.5. With the pairs shuffled, the largest is {shuffled[0]:.2f}.")
-    save_figure(canonical_correlations(values, shuffled), path)
+    seed = check_count("--seed", options.seed, 0)
+    with figure_file(options, "correlations") as save_figure:
+        values, shuffled = slides_correlations(spoken_digits(n_test=1, seed=seed))
+        print("Largest correlations:", *(f"{value:.2f}" for value in values[:_N_PRINTED]))
+        n_large = (values > 0.5).sum()
+        print(f"{n_large} are above 0.5. With the pairs shuffled, the largest is {shuffled[0]:.2f}.")
+        save_figure(canonical_correlations(values, shuffled))

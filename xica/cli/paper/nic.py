@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._core.checks import check_count
 from ...mixtures.slides import BIAS_POPULATIONS, BiasCurve, bias_curves
-from .._options import add_figure_arguments, figure_path, save_figure
+from .._options import add_figure_arguments, figure_file
 
 _MOST_CENTERS, _MOST_SAMPLES, _MOST_TRIALS = 100, 10**7, 10**6
 
@@ -29,10 +29,12 @@ def run(options: argparse.Namespace) -> None:
         check_count("--trials", options.trials, 2, _MOST_TRIALS),
         check_count("--seed", options.seed, 0),
     )
-    path = figure_path(options, "nic")
-    curves = list(tqdm(experiment, total=len(BIAS_POPULATIONS), unit="population", leave=False, disable=None))
-    print(*map(_table, curves), sep="\n")
-    save_figure(nic_figure(curves), path)
+    with figure_file(options, "nic") as save_figure:
+        curves = list(
+            tqdm(experiment, total=len(BIAS_POPULATIONS), unit="population", leave=False, disable=None)
+        )
+        print(*map(_table, curves), sep="\n")
+        save_figure(nic_figure(curves))
 
 
 def _table(curve: BiasCurve) -> str:
