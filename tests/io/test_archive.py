@@ -16,7 +16,8 @@ def test_a_flipped_bit_is_reported_or_harmless(tmp_path):
     for bit in bits:
         content = bytearray(whole)
         content[bit // 8] ^= 1 << bit % 8
-        path.write_bytes(content)
+        with path.open("r+b") as file:  # Truncating a file is slow.
+            file.write(content)
         try:
             with warnings.catch_warnings(action="ignore"):
                 np.testing.assert_equal(read_archive(path, "Kind", 1, arrays), arrays)
