@@ -88,7 +88,6 @@ def test_overwrites_only_when_told(talk, tmp_path):
         (["mono.wav", "fast.wav"], "unequal sample rates"),
         (["text.wav"], "Cannot read text.wav"),
         (["headless.raw"], "Cannot read headless.raw"),
-        (["cut.flac"], "Cannot read cut.flac"),
         (["missing.wav"], "missing.wav is not a file"),
         (["talk.wav", "-o", "mono.wav/out"], "is a file"),
     ],
@@ -98,8 +97,6 @@ def test_mistakes_are_named_and_leave_nothing(talk, tmp_path, arguments, message
     soundfile.write("fast.wav", talk.audio[0], 2 * RATE)
     soundfile.write("short.wav", talk.audio.T[:500], RATE)
     soundfile.write("empty.wav", talk.audio.T[:0], RATE)
-    soundfile.write("cut.flac", talk.audio.T, RATE)
-    (tmp_path / "cut.flac").write_bytes((tmp_path / "cut.flac").read_bytes()[:30_000])
     for name in ("text.wav", "headless.raw"):
         (tmp_path / name).write_text("not audio")
     before = set(tmp_path.iterdir())

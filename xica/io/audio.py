@@ -3,86 +3,104 @@
 import contextlib
 import itertools
 import os
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from .._core.interfaces import Array
 from .._core.sizes import AUDIO_BLOCK_SAMPLES
-from .unfinished import check_finished
+
+type AudioSource = str | os.PathLike[str] | IO[bytes]
 
 _HIGHEST_PEAK = 0.99
 _MOST_WAV_BYTES = 2**32 - 2**16
+_COMPRESSED = (b"fLaC", b"OggS", b"ID3", b"\xff")
 
 
-class NotAudioError(ValueError):
-    """libsndfile cannot decode the file."""
+def is_audio_source(item: object) -> bool:
+    return isinstance(item, str | os.PathLike) or hasattr(item, "read")
 
 
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[Any]:
+def _name(source: AudioSource) -> str:
+    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    return str(name) if isinstance(name, str | os.PathLike) else "the stream"
+
+
+def _open(source: AudioSource) -> Any:
+    """A decoder, with `sample_rate`, `n_channels`, `n_samples` and `blocks`."""
+    if isinstance(source, str | os.PathLike):
+        return _decoder(Path(source), _name(source))
+    # It will be read more than once, and may not fit in memory.
+    with contextlib.ExitStack() as stack:
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "audio"
+        with contextlib.suppress(AttributeError, OSError):  # A pipe cannot be rewound.
+            source.seek(0)
+        with path.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        decoder = _decoder(path, _name(source))
+        weakref.finalize(decoder, stack.pop_all().close)
+    return decoder
+
+
+def _decoder(path: Path, name: str) -> Any:
     import soundfile
+
+    from .uncompressed import Uncompressed
 
     if not path.is_file():
         raise FileNotFoundError(f"{path} is not a file.")
-    try:
-        with soundfile.SoundFile(path) as file:
-            yield file
-    except (soundfile.SoundFileError, TypeError) as error:  # A .raw file raises the second.
-        raise NotAudioError(
-            f"Cannot read {path} as audio: {str(getattr(error, 'error_string', error)).rstrip('.')}. "
-            "It is damaged, or is not WAV, FLAC, Ogg, MP3, AIFF or another format of libsndfile."
-        ) from error
+    with path.open("rb") as file:
+        is_compressed = file.read(4).startswith(_COMPRESSED)
+    with contextlib.suppress(soundfile.SoundFileError, TypeError):
+        if not (is_compressed or (decoder := Uncompressed(path, name)).is_compressed):
+            return decoder
+    from .compressed import Compressed
+
+    return Compressed(path, name)
 
 
-def read_audio(path: str | os.PathLike[str], most_seconds: float | None = None) -> tuple[Array, int]:
+def read_audio(source: AudioSource, most_seconds: float | None = None) -> tuple[Array, int]:
     """(channels, samples), and the sample rate. Reading stops just after `most_seconds`."""
-    with _reading(Path(path)) as file:
-        check_finished(Path(path), file)
-        length = -1 if most_seconds is None else int(most_seconds * file.samplerate) + 1
-        return file.read(length, "float32", always_2d=True).T, file.samplerate
-
-
-def _header(path: Path) -> tuple[int, int, int]:
-    with _reading(path) as file:
-        check_finished(path, file)
-        return file.samplerate, file.frames, file.channels
-
-
-def _blocks(path: Path, length: int) -> Iterator[Array]:
-    with _reading(path) as file:
-        while len(block := file.read(length, dtype="float32", always_2d=True)):
-            yield block.T
+    decoder = _open(source)
+    if most_seconds is None:
+        blocks = list(decoder.blocks(AUDIO_BLOCK_SAMPLES))
+    else:
+        blocks = list(itertools.islice(decoder.blocks(int(most_seconds * decoder.sample_rate) + 1), 1))
+    return np.concatenate([np.empty((decoder.n_channels, 0), np.float32), *blocks], 1), decoder.sample_rate
 
 
 class AudioFiles:
     """The channels of one file, or of several that were recorded together."""
 
-    def __init__(self, paths: Sequence[str | os.PathLike[str]]) -> None:
-        self._paths = [Path(path) for path in paths]
-        rates, lengths, channels = zip(*map(_header, self._paths), strict=True)
-        self._check_equal(rates, "sample rates", "Hz")
-        self._check_equal(lengths, "lengths", "samples")
-        self.name = " + ".join(map(str, self._paths))
-        self.sample_rate, self.shape = rates[0], (sum(channels), lengths[0])
+    def __init__(self, sources: Sequence[AudioSource]) -> None:
+        self._names, self._decoders = list(map(_name, sources)), list(map(_open, sources))
+        rates, lengths = zip(*((own.sample_rate, own.n_samples) for own in self._decoders), strict=True)
+        check_equal(self._names, rates, "sample rates", "Hz")
+        check_equal(self._names, lengths, "lengths", "samples")
+        self.name, self.sample_rate = " + ".join(self._names), rates[0]
+        self.shape = (sum(decoder.n_channels for decoder in self._decoders), lengths[0])
 
     def blocks(self, length: int) -> Iterator[Array]:
         """All samples from the start, as (channels, at most `length`)."""
-        readers, position = [_blocks(path, length) for path in self._paths], 0
+        readers, position = [decoder.blocks(length) for decoder in self._decoders], 0
         for parts in itertools.zip_longest(*readers, fillvalue=np.empty((0, 0))):
-            self._check_equal([position + part.shape[1] for part in parts], "lengths", "samples")
+            check_equal(self._names, [position + part.shape[1] for part in parts], "lengths", "samples")
             position += parts[0].shape[1]
             yield np.concatenate(parts)
 
-    def _check_equal(self, values: Sequence[int], what: str, unit: str) -> None:
-        for path, value in zip(self._paths, values, strict=True):
-            if value != values[0]:
-                raise ValueError(
-                    f"The files have unequal {what}: {self._paths[0]} has {values[0]} {unit} and {path} has "
-                    f"{value}. They must be microphones of one synchronous recording."
-                )
+
+def check_equal(names: Sequence[object], values: Sequence[object], what: str, unit: str) -> None:
+    for name, value in zip(names, values, strict=True):
+        if value != values[0]:
+            raise ValueError(
+                f"The files have unequal {what}: {names[0]} has {values[0]} {unit} and {name} has {value}. "
+                "They must be channels of one synchronous recording."
+            )
 
 
 def write_audio(path: Path, audio: Array, sample_rate: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.inputs import as_signals
 from .._core.interfaces import Array
-from .audio import NotAudioError, read_audio, write_audio
+from .audio import read_audio, write_audio
 from .table import read_table
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -50,7 +50,7 @@ def _read_array(path: Path) -> SignalFile:
 def _read_audio(path: Path) -> SignalFile:
     try:
         signals, sample_rate = read_audio(path)
-    except NotAudioError as error:
+    except ValueError as error:
         raise ValueError(f"{error} Arrays and tables must end in .npy, .csv, .tsv or .txt.") from error
     return SignalFile(signals, ".wav", sample_rate)
 
