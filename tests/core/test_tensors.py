@@ -42,7 +42,7 @@ def assert_same_result(actual, expected, device):
     for name, wanted in vars(expected).items():
         found = getattr(actual, name)
         if not isinstance(wanted, np.ndarray):
-            assert found == wanted
+            assert name == "_evidence" or found == wanted
             continue
         assert (type(found), found.device.type) == (torch.Tensor, device)
         assert found.numpy(force=True).dtype == wanted.dtype

@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
+import xica
 from xica.estimators import CCA, RBBM, RegressionMixture
 
 
@@ -51,3 +52,20 @@ def test_rbbm_clusters_iris():
     model = RBBM(3).fit(X)
     assert adjusted_rand_score(species, model.labels_) > 0.7
     assert model.score(X) == pytest.approx(model.result_.mean_log_likelihood)
+
+
+def test_named_outputs_go_by_their_names():
+    X, Y = load_linnerud(return_X_y=True, as_frame=True)
+    turned, cca, mixture = Y.iloc[:, ::-1], CCA().fit(X, Y), RegressionMixture().fit(X, Y)
+    for method in (cca.transform, cca.score, mixture.score, mixture.mean_log_likelihood):
+        assert_allclose(method(X, turned), method(X, Y))
+        with pytest.raises(ValueError, match="lacks the column 'Weight'"):
+            method(X, Y.rename(columns=str.lower))
+
+
+def test_single_precision_inputs_do_not_round_the_outputs():
+    X, Y = load_linnerud(return_X_y=True)
+    X = X.astype("float32")
+    model = CCA().fit(X, Y + 3e9)
+    assert_allclose(model.correlations_, xica.cca(X, Y).correlations, atol=1e-6)
+    assert_allclose(model.transform(X, Y + 3e9), xica.cca(X, Y).transform(X, Y), atol=1e-5)

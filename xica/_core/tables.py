@@ -1,14 +1,20 @@
 """Tables of shape (..., samples, features): their checks, and the dtype of their results."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from .backends import move_like, namespace, to_numpy, working_on
+from .checks import check_positive
 from .inputs import as_floating, format_index
 from .interfaces import Array, DType, Fields
 from .linalg import is_complex
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LARGEST = 1e150  # Squares must not overflow.
 
@@ -68,18 +74,29 @@ def column_names(values: object) -> tuple[str, ...]:
     return names if all(isinstance(name, str) for name in names) else ()
 
 
-def as_new_rows(
-    values: Any, name: str, batch: tuple[int, ...], n_columns: int, columns: tuple[str, ...]
-) -> Array:
-    """A table that a result with these leading axes can be applied to. Named columns go by their names."""
+def column_labels(values: object) -> tuple[str, ...]:
+    """For reports: the names of a DataFrame's columns, or that of a Series."""
+    name = getattr(values, "name", None)
+    return column_names(values) or ((name,) if isinstance(name, str) and name else ())
+
+
+def by_name(values: Any, name: str, columns: tuple[str, ...]) -> Any:
+    """These columns in this order, if the table has names."""
     if columns and (given := column_names(values)) and given != columns:
         if missing := [column for column in columns if column not in given]:
             raise ValueError(
                 f"{name} lacks the column {missing[0]!r}, which the fit had. "
                 f"To go by position instead, pass {name}.to_numpy()."
             )
-        values = values[list(columns)]
-    table = as_table(values, name)
+        return values[list(columns)]
+    return values
+
+
+def as_new_rows(
+    values: Any, name: str, batch: tuple[int, ...], n_columns: int, columns: tuple[str, ...]
+) -> Array:
+    """A table that a result with these leading axes can be applied to. Named columns go by their names."""
+    table = as_table(by_name(values, name, columns), name)
     if table.shape[-1] != n_columns:
         raise ValueError(
             f"{name} has {table.shape[-1]} columns, but the fit had {n_columns}. "
@@ -104,3 +121,50 @@ def in_dtype(fields: Mapping[str, Array], dtype: DType, but: str = "") -> Fields
 
     with working_on(first):
         return {name: array if name == but else narrowed(array) for name, array in fields.items()}
+
+
+def upper_level(confidence: float) -> float:
+    """The quantile at which a two-sided interval ends."""
+    if check_positive("confidence", confidence) >= 1:
+        raise ValueError(f"confidence must be below 1, such as 0.95, not {confidence!r}.")
+    return (1 + confidence) / 2
+
+
+def as_frame(columns: Mapping[str, Array], **axes: Iterable[object]) -> pd.DataFrame:
+    """NumPy arrays of one shape as columns. `axes` label their last axes, and those before count problems."""
+    import pandas as pd
+
+    batch = next(iter(columns.values())).shape[: -len(axes)]
+    names = ["problem"] if len(batch) == 1 else [f"problem_{axis}" for axis in range(len(batch))]
+    index = pd.MultiIndex.from_product([*map(range, batch), *axes.values()], names=[*names, *axes])
+    flat = {name: array.ravel() for name, array in columns.items()}
+    return pd.DataFrame(flat, index if index.nlevels > 1 else index.get_level_values(0))
+
+
+class Deferred(NamedTuple):
+    """Runs a function on the tables of a fit, as `solve_in_chunks` does, when inference is asked for.
+
+    The tables are not copied. A pickle leaves them out, so that a saved model does not give them away.
+    """
+
+    run: Callable[..., Fields] | None = None
+
+    def __call__(self, solve: Callable[..., Fields], **options: int) -> Fields:
+        if self.run is None:
+            raise ValueError(
+                "This needs the tables of the fit, and a pickled result does not hold them. "
+                "Ask for it before pickling, or fit again."
+            )
+        return self.run(solve, **options)
+
+    def __reduce__(self) -> tuple[type[Deferred], tuple[()]]:
+        return Deferred, ()
+
+    def __deepcopy__(self, _memo: object) -> Self:
+        return self
+
+
+def check_unchanged(now: Array, at_fit: Array, tolerance: float) -> None:
+    """A statistic of deferred tables must be what it was."""
+    if not np.allclose(to_numpy(now), to_numpy(at_fit), rtol=0, atol=tolerance):
+        raise ValueError("X or Y has been changed in place since the fit. Fit again, or fit to copies.")

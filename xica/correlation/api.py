@@ -10,8 +10,8 @@ from .._core.chunks import solve_in_chunks
 from .._core.interfaces import Array
 from .._core.loop import Status
 from .._core.report import RankWarning, warn_where
-from .._core.tables import as_pair, column_names, in_dtype
-from .result import CCAResult
+from .._core.tables import Deferred, as_pair, column_names, in_dtype
+from .result import CCAResult, Evidence
 from .solver import canonical_pairs
 
 MAX_RANK = 4096
@@ -39,6 +39,7 @@ def cca(
     Returns
     -------
     CCAResult
+        Its `summary` tests each pair.
 
     Warns
     -----
@@ -50,7 +51,7 @@ def cca(
     >>> import numpy as np, xica
     >>> X = np.random.default_rng(0).normal(size=(100, 3))
     >>> xica.cca(X, X[:, 0] - 2 * X[:, 2])
-    CCAResult(correlations=[1.])
+    CCAResult(correlations=[1.], p_values=[0.])
     """
     ridge, resolved = check_positive("ridge", ridge, or_zero=True), resolve_backend(backend)
     names = {"_x_columns": column_names(X), "_y_columns": column_names(Y)}
@@ -62,10 +63,14 @@ def cca(
         n_pairs = check_count("n_components", n_components, 1, n_pairs)
     solve = functools.partial(canonical_pairs, n_pairs=n_pairs, ridge=ridge)
     entries = (p + q) * (n_samples + 16 * min(p + q, n_samples))
-    fields = solve_in_chunks(solve, (X, Y), tuple(batch), resolved, entries)
+    run = functools.partial(
+        solve_in_chunks, arrays=(X, Y), batch=tuple(batch), backend=resolved, problem_entries=entries
+    )
+    fields = run(solve)
     ranks = _checked_ranks(to_numpy(fields["x_rank"]), to_numpy(fields["y_rank"]), n_samples, ridge)
     n_pairs = n_components or int(ranks.max())
-    for name in ("correlations", "x_weights", "y_weights"):
+    evidence = Evidence(to_numpy(fields["correlations"]), n_samples, ridge, Deferred(run))
+    for name in ("correlations", "x_weights", "y_weights", "x_loadings", "y_loadings"):
         fields[name] = fields[name][..., :n_pairs]
     warn_where(
         ranks < n_pairs,
@@ -74,7 +79,8 @@ def cca(
         "depend on each other. The other pairs are zero; see result.x_rank and result.y_rank.",
     )
     status = np.where(ranks < n_pairs, Status.RANK_DEFICIENT, Status.CONVERGED).astype(np.int8)
-    return CCAResult(**in_dtype(fields, namespace(X).result_type(X, Y)), status=move_like(status, X), **names)
+    narrowed = in_dtype(fields, namespace(X).result_type(X, Y))
+    return CCAResult(**narrowed, status=move_like(status, X), _evidence=evidence, **names)
 
 
 def _check_size(n_samples: int, n_columns: int, ridge: float) -> None:

@@ -23,21 +23,34 @@ class _Axes(NamedTuple):
 
 
 def canonical_pairs(X: Array, Y: Array, n_pairs: int, ridge: float) -> Fields:
+    """The first pairs' weights and loadings, and all correlations, since a test of any pair needs them."""
     xp = namespace(X)
     with own_threads(X, X.shape[0] * X.shape[1] * (X.shape[2] + Y.shape[2])):
         x, y, cross = _ridge_problem(xp, X, Y, ridge) if ridge else _plain_problem(xp, X, Y)
         left, values, right = xp.linalg.svd(cross, full_matrices=False)
-    exists = xp.arange(n_pairs, device=X.device) < xp.minimum(x.rank, y.rank)[:, None]
+    exists = xp.arange(values.shape[1], device=X.device) < xp.minimum(x.rank, y.rank)[:, None]
     left, right = left[..., :n_pairs], right.mT[..., :n_pairs]
     loadings = x.loadings @ left
     is_positive = xp.max(loadings, axis=1) >= -(1 - 1e-9) * xp.min(loadings, axis=1)
     sign = (2 * xp.astype(is_positive, xp.float64) - 1)[:, None, :]
-    fields = {"correlations": xp.where(exists, xp.minimum(values[:, :n_pairs], 1.0), 0.0)}
+    fields = {"correlations": xp.where(exists, xp.minimum(values, 1.0), 0.0)}
     for name, axes, directions in (("x", x, left), ("y", y, right)):
         deviation = xp.sqrt(row_power(xp, (axes.spread * directions).mT)).mT
-        weights = xp.where(exists[:, None, :], axes.matrix.mT @ (directions * sign / deviation), 0.0)
-        fields |= {f"{name}_weights": weights, f"{name}_mean": axes.mean.mT, f"{name}_rank": axes.rank}
+        unit = xp.where(exists[:, None, :n_pairs], directions * sign / deviation, 0.0)
+        fields |= {f"{name}_weights": axes.matrix.mT @ unit, f"{name}_loadings": axes.loadings @ unit}
+        fields |= {f"{name}_mean": axes.mean.mT, f"{name}_rank": axes.rank}
     return fields
+
+
+def all_variates(X: Array, Y: Array, ridge: float) -> tuple[Array, Array, Array]:
+    """Both tables' variates, with those that have no partner last, and the correlations.
+
+    With a ridge the variates have the penalised scale, so that their covariances are those correlations.
+    """
+    xp = namespace(X)
+    x, y, cross = _ridge_problem(xp, X, Y, ridge) if ridge else _plain_problem(xp, X, Y)
+    left, values, right = xp.linalg.svd(cross)
+    return (X - x.mean.mT) @ (x.matrix.mT @ left), (Y - y.mean.mT) @ (right @ y.matrix).mT, values
 
 
 def _plain_problem(xp: Namespace, X: Array, Y: Array) -> tuple[_Axes, _Axes, Array]:

@@ -27,6 +27,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
     x_rotations_, y_rotations_ : (features, components)
         They turn the centred tables into variates of variance 1.
     result_ : CCAResult
+        It has the loadings, and `summary`.
     n_features_in_, feature_names_in_
     """
 
@@ -37,7 +38,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
 
     def fit(self, X: Array, y: Array) -> Self:
         X, y = training_pair(self, X, y)
-        self.result_ = result = cca(X, y.astype(X.dtype), **self.get_params())
+        self.result_ = result = cca(X, y, **self.get_params())
         self.correlations_, self._n_features_out = result.correlations, len(result.correlations)
         self.x_rotations_, self.y_rotations_ = result.x_weights, result.y_weights
         return self
@@ -45,9 +46,8 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
     def transform(self, X: Array, y: Array | None = None) -> Array:
         """The variates of X, or with `y` those of both, as scikit-learn's CCA gives them."""
         X = new_table(self, X)
-        if y is None:
-            return self.result_.transform_x(X)
-        return self.result_.transform(X, np.asarray(hosted(y), X.dtype))
+        u = self.result_.transform_x(X).astype(X.dtype, copy=False)
+        return u if y is None else (u, self.result_.transform_y(hosted(y)).astype(X.dtype, copy=False))
 
     def fit_transform(self, X: Array, y: Array) -> Array:
         return self.fit(X, y).transform(X, y)

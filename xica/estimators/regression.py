@@ -2,16 +2,18 @@
 
 import dataclasses
 import numbers
+from collections.abc import Sequence
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_random_state
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from .._core.backends import Backend
 from .._core.interfaces import Array
+from .._core.tables import by_name
 from ..mixtures import regression_mixture
 from ..mixtures.regression.api import Init, Noise
-from ._validation import new_table, training_pair
+from ._validation import hosted, new_table, training_pair
 
 
 @dataclasses.dataclass(repr=False, eq=False)
@@ -29,13 +31,14 @@ class RegressionMixture(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
 
     Attributes
     ----------
-    weights_, intercept_, coef_, covariance_, log_likelihood_, bic_, n_iter_, converged_
+    n_components_, weights_, intercept_, coef_, covariance_, log_likelihood_, bic_, n_iter_, converged_
         As in `result_`.
     result_ : RegressionMixtureResult
+        It has the standard errors, and `summary`.
     n_features_in_, feature_names_in_
     """
 
-    n_components: int = 1
+    n_components: int | Sequence[int] = 1
     _: dataclasses.KW_ONLY
     noise: Noise = "full"
     n_init: int = 10
@@ -53,7 +56,7 @@ class RegressionMixture(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
         self.result_ = result = regression_mixture(X, y, seed=int(seed), **options)
         self.weights_, self.intercept_, self.coef_ = result.weights, result.intercept, result.coef
         self.covariance_, self.log_likelihood_ = result.covariance, float(result.log_likelihood)
-        self.bic_ = float(result.bic)
+        self.bic_, self.n_components_ = float(result.bic), int(result.n_components)
         self.n_iter_, self.converged_ = int(result.n_iter), bool(result.converged)
         self._output = 0 if y.ndim == 1 else slice(None)
         return self
@@ -61,6 +64,11 @@ class RegressionMixture(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
     def predict(self, X: Array) -> Array:
         X = new_table(self, X)
         return self.result_.predict(X)[..., self._output]
+
+    def score(self, X: Array, y: Array, sample_weight: Array | None = None) -> float:
+        """R^2 of `predict`."""
+        check_is_fitted(self)
+        return super().score(X, by_name(hosted(y), "y", self.result_._y_columns), sample_weight)
 
     def predict_components(self, X: Array) -> Array:
         """Each component's prediction: (samples, components), and then the outputs' axis if y had one."""

@@ -1,23 +1,29 @@
 """The public function: documentation and checks."""
 
-from collections.abc import Mapping
-from typing import Literal
+import functools
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
-from ..._core.backends import Backend, namespace, resolve_backend, to_numpy
+import numpy as np
+
+from ..._core.backends import Backend, namespace, resolve_backend, to_numpy, working_on
 from ..._core.checks import check_choice, check_count, check_positive
 from ..._core.chunks import solve_in_chunks
 from ..._core.inputs import MAX_CHANNELS
 from ..._core.interfaces import Array
 from ..._core.loop import MAX_ITER, Status
 from ..._core.report import ConvergenceWarning, warn_where
-from ..._core.tables import as_pair, column_names, in_dtype
+from ..._core.tables import Deferred, as_pair, column_labels, column_names, in_dtype
+from .choice import trimmed
 from .given import checked_start
-from .result import RegressionMixtureResult
-from .solver import Solver
+from .result import ESTIMATES, Evidence, RegressionMixtureResult
+from .solver import Solver, solve
 
 type Noise = Literal["full", "diagonal", "isotropic"]
 type Init = Literal["random", "projection"] | RegressionMixtureResult | Mapping[str, Array] | Array | None
 
+MAX_CANDIDATES = 100
 MAX_RESTARTS = 100_000
 MAX_PROJECTED_SAMPLES = 300_000
 _COLLAPSED = (
@@ -30,7 +36,7 @@ _GO_ON = "Raise max_iter, or go on with init=result."
 def regression_mixture(
     X: Array,
     Y: Array,
-    n_components: int,
+    n_components: int | Iterable[int],
     *,
     noise: Noise = "full",
     n_init: int = 10,
@@ -49,7 +55,8 @@ def regression_mixture(
         Real. Leading axes are independent problems, and a vector is one column. Columns of X may be constant
         or depend on each other.
     n_components
-        K, the number of regressions.
+        K, the number of regressions. Of several, such as ``range(1, 6)``, the one with the lowest BIC is
+        returned.
     noise
         The form of each component's covariance: "full", "diagonal" or "isotropic".
     n_init
@@ -72,6 +79,7 @@ def regression_mixture(
     Returns
     -------
     RegressionMixtureResult
+        It has `standard_errors` and a `summary`.
 
     Warns
     -----
@@ -90,24 +98,47 @@ def regression_mixture(
     check_choice("noise", noise, ("full", "diagonal", "isotropic"))
     resolved = resolve_backend(backend)
     names = {"_x_columns": column_names(X), "_y_columns": column_names(Y)}
+    labels = column_labels(X), column_labels(Y)
     X, Y = as_pair(X, Y)
     (*batch, n_samples, p), q = X.shape, Y.shape[-1]
-    n_components = check_count("n_components", n_components, 1)
+    *_, n_components = candidates = _candidates(n_components, init)
     _check_size(n_samples, max(p, q), n_components, isinstance(init, str) and init == "projection")
     start, given = checked_start(init, X, Y, n_components)
     n_init = check_count("n_init", n_init, 1, MAX_RESTARTS)
-    n_runs = n_init if start == "random" and n_components > 1 else 1
+    n_runs = n_init if start == "random" else 1
     seed, tol = check_count("seed", seed, 0), check_positive("tol", tol, or_zero=True)
     max_iter = check_count("max_iter", max_iter, 0, MAX_ITER)
-    solver = Solver(n_components, noise, start, n_runs, seed, tol, max_iter)
-    entries = n_samples * (p + q + n_components) + 8 * n_runs * n_components * (p + q) ** 2
-    fields = solve_in_chunks(solver.solve, (X, Y, *given), tuple(batch), resolved, entries)
+    solvers = [Solver(k, noise, start, n_runs if k > 1 else 1, seed, tol, max_iter) for k in candidates]
+    entries = n_samples * (p + q + n_components) + 8 * solvers[-1].n_runs * n_components * (p + q) ** 2
+    run = functools.partial(solve_in_chunks, batch=tuple(batch), backend=resolved)
+    fields = run(functools.partial(solve, solvers), (X, Y, *given), problem_entries=entries)
+    if len(candidates) > 1:
+        with working_on(X):
+            fields = trimmed(fields)
     status = to_numpy(fields["status"])
     warn_where(status == Status.DIVERGED, ConvergenceWarning, _COLLAPSED)
     text = f"EM has not converged to tol={tol:g} in {max_iter} steps. {_GO_ON}"
     warn_where((status == Status.MAX_ITER) & (tol > 0), ConvergenceWarning, text)
     narrowed = in_dtype(fields, namespace(X).result_type(X, Y))
-    return RegressionMixtureResult(**narrowed, noise=noise, _covariance=fields["covariance"], **names)
+    on_tables = Deferred(functools.partial(run, arrays=(X, Y, *(fields[name] for name in ESTIMATES))))
+    private = {
+        "_covariance": fields["covariance"],
+        "_evidence": Evidence(fields["log_likelihood"], *labels, on_tables),
+    }
+    return RegressionMixtureResult(**narrowed, noise=noise, candidates=candidates, **private, **names)
+
+
+def _candidates(n_components: Any, init: Init) -> tuple[int, ...]:
+    counts = (
+        list(itertools.islice(n_components, MAX_CANDIDATES + 1))
+        if np.iterable(n_components) and not isinstance(n_components, str)
+        else [n_components]
+    )
+    if not 1 <= len(counts) <= MAX_CANDIDATES:
+        raise ValueError(f"n_components must hold from 1 to {MAX_CANDIDATES} numbers, not {n_components!r}.")
+    if len(counts) > 1 and not isinstance(init, str | None):
+        raise ValueError("This init fixes the number of components, so n_components must be one number.")
+    return tuple(sorted({check_count("n_components", count, 1) for count in counts}))
 
 
 def _check_size(n_samples: int, n_columns: int, n_components: int, is_projected: bool) -> None:

@@ -9,15 +9,21 @@ from ..._core.control import choose
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import diagonal
 from ..._core.loop import State, begin
+from ..._core.runs import clamped
+from ..._core.stacks import indices, merge, take
 from .. import squarem
 from ..fusing import fusible, iterate_runs
+from .information import count_parameters
 from .model import Mixture, Model
+from .newton import newton_step
 
 # A component is spurious if its variance is under `_NARROW` times the noisiest one's, and it either has under
 # `_FEW` times the samples that it needs, or fits exactly with a weight under `_EXACT_SHARE`.
 _NARROW = 1e-3
 _FEW = 4
 _EXACT_SHARE = 0.1
+_CYCLES_BEFORE_NEWTON = 15
+_MOST_NEWTON_PARAMETERS = 200
 
 
 class _Progress(NamedTuple):
@@ -37,9 +43,43 @@ def maximise(model: Model, owners: Array, start: Mixture, fewest: Array, tol: fl
     state = _Progress(*begin(start.weights)[:3], start, owners, namespace(owners).ones_like(fewest), fewest)
     form = {"noise": model.noise, "floor": model.floor}
     n_cycles, n_plain = divmod(max_iter, squarem.STEPS_IN_CYCLE) if tol else (0, max_iter)
-    state = iterate_runs(_cycle, model.data, state, tol, steps=n_cycles, **form)
+    _, n_components, n_outputs, n_inputs = start.lines.shape
+    is_small = n_components * count_parameters(model.noise, n_outputs, n_inputs) <= _MOST_NEWTON_PARAMETERS
+    n_newton = max(n_cycles - _CYCLES_BEFORE_NEWTON, 0) if is_small else 0
+    state = iterate_runs(_cycle, model.data, state, tol, steps=n_cycles - n_newton, **form)
+    state = _finished(model, state, tol, n_newton)
     state = iterate_runs(_plain, model.data, state, steps=n_plain, **form)
     return State(state.running, state.converged, state.n_iter, state.mixture)
+
+
+def _finished(model: Model, state: _Progress, tol: float, n_cycles: int) -> _Progress:
+    """Those runs that are still going, after Newton's method."""
+    if not n_cycles or not (slow := indices(state.running)).shape[0]:
+        return state
+    done = indices(~state.running)
+    ended = iterate_runs(_newton_cycle, model.data, take(state, slow), tol, steps=n_cycles, model=model)
+    return merge([(done, take(state, done)), (slow, ended)])
+
+
+def _newton_cycle(data: Array, state: _Progress, tol: float, model: Model) -> _Progress:
+    """A Newton step, an EM step that returns to the ridge if that bends, and one that judges them."""
+    xp, owners = namespace(data), state.owners
+    landing, before, distance = newton_step(model, owners, state.mixture, state.cap)
+    last = model.step(owners, model.step(owners, landing).following)
+    is_gain = _is_gain(xp, data, before, last.log_likelihood) & is_sound(model, last.following, state.fewest)
+    is_taken = is_gain | (state.cap <= 1)
+    state = _moved(model, state, choose(xp, is_taken, last.following, state.mixture), squarem.STEPS_IN_CYCLE)
+    cap = clamped(xp, xp.where(is_gain, 3 * state.cap, state.cap / 5), 1.0, squarem.LONGEST)
+    return _stopped(state._replace(cap=cap), distance < tol)
+
+
+def _is_gain(xp: Namespace, data: Array, before: Array, after: Array) -> Array:
+    return after >= before - 1e-14 * (xp.abs(before) + data.shape[-1])
+
+
+def _stopped(state: _Progress, has_arrived: Array) -> _Progress:
+    has_arrived = state.running & has_arrived
+    return state._replace(running=state.running & ~has_arrived, converged=state.converged | has_arrived)
 
 
 @fusible
@@ -58,13 +98,10 @@ def _cycle(data: Array, state: _Progress, tol: float, **form: Any) -> _Progress:
     leap = squarem.leap(xp, (state.mixture, first.following, second.following), length, state.cap)
     weights, lines, covariance = leap.landing
     third = model.step(owners, Mixture(weights / xp.sum(weights, axis=1, keepdims=True), lines, covariance))
-    slack = 1e-14 * (xp.abs(second.log_likelihood) + data.shape[-1])
-    is_gain = third.log_likelihood >= second.log_likelihood - slack
+    is_gain = _is_gain(xp, data, second.log_likelihood, third.log_likelihood)
     following = choose(xp, is_gain, third.following, second.following)
     state = _moved(model, state, following, squarem.STEPS_IN_CYCLE)
-    arrived = state.running & (leap.distance < tol)
-    cap = leap.next_cap(xp, state.cap, is_gain)
-    return state._replace(running=state.running & ~arrived, converged=state.converged | arrived, cap=cap)
+    return _stopped(state._replace(cap=leap.next_cap(xp, state.cap, is_gain)), leap.distance < tol)
 
 
 def _length(xp: Namespace, at: Mixture, whitener: Array, *change: Array) -> Array:

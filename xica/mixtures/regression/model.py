@@ -11,7 +11,7 @@ from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import cholesky, diagonal, identity, tiny
 from ..._core.runs import Arrays, along_samples, shared_product, softmax, total
 
-_RIDGE = 1e-12
+RIDGE = 1e-12
 
 
 class Mixture(NamedTuple):
@@ -37,13 +37,15 @@ def make_scorer(xp: Namespace, mixture: Mixture, whitener: Array) -> Scorer:
     return Scorer(projection, xp.log(mixture.weights)[..., None] + log_height)
 
 
-def _errors(xp: Namespace, tile: Array, scorer: Scorer) -> Array:
+def white_errors(xp: Namespace, tile: Array, scorer: Scorer) -> Array:
+    """(runs, K, outputs, samples), with variance 1/2."""
     n_runs, n_components, n_outputs, n_rows = scorer.projection.shape
     flat = shared_product(xp, xp.reshape(scorer.projection, (n_runs, -1, n_rows)), tile)
     return xp.reshape(flat, (n_runs, n_components, n_outputs, -1))
 
 
-def _posterior(xp: Namespace, errors: Array, scorer: Scorer) -> Arrays:
+def shares_of(xp: Namespace, errors: Array, scorer: Scorer) -> Arrays:
+    """The responsibilities and the log-densities."""
     squares = errors * errors
     distances = squares[:, :, 0, :] if errors.shape[2] == 1 else xp.sum(squares, axis=2)
     return softmax(xp, scorer.offset - distances)
@@ -52,22 +54,22 @@ def _posterior(xp: Namespace, errors: Array, scorer: Scorer) -> Arrays:
 def posterior(data: Array, scorer: Scorer) -> list[Array]:
     """With one run a problem: the responsibilities (problems, K, samples), and the log-densities."""
     xp, width = namespace(data), math.prod(scorer.projection.shape[:3])
-    return along_samples(lambda tile: _posterior(xp, _errors(xp, tile, scorer), scorer), data, width)
+    return along_samples(lambda tile: shares_of(xp, white_errors(xp, tile, scorer), scorer), data, width)
 
 
 def _sums(xp: Namespace, tile: Array, scorer: Scorer) -> Arrays:
     """The log-likelihood, and each component's sums of errors times rows and of inputs times inputs."""
     n_runs, n_components, n_outputs, n_rows = scorer.projection.shape
     tile, given = tile[:, :n_rows, :], tile[:, n_rows:, :]
-    errors = _errors(xp, tile, scorer)
-    shares, log_density = (given, given[:, 0, :]) if given.shape[1] else _posterior(xp, errors, scorer)
+    errors = white_errors(xp, tile, scorer)
+    shares, log_density = (given, given[:, 0, :]) if given.shape[1] else shares_of(xp, errors, scorer)
     errors *= shares[:, :, None, :]
     cross = shared_product(xp, xp.reshape(errors, (n_runs, n_components * n_outputs, -1)), tile.mT)
-    gram = _weighted_grams(xp, tile[:, : n_rows - n_outputs, :], shares)
+    gram = weighted_grams(xp, tile[:, : n_rows - n_outputs, :], shares)
     return xp.sum(log_density, axis=-1), xp.reshape(cross, scorer.projection.shape), gram
 
 
-def _weighted_grams(xp: Namespace, inputs: Array, shares: Array) -> Array:
+def weighted_grams(xp: Namespace, inputs: Array, shares: Array) -> Array:
     (n_problems, n_inputs, n_samples), (n_runs, n_components, _) = inputs.shape, shares.shape
     if n_problems * n_inputs <= n_runs * n_components:  # Then the outer products are the smaller temporary.
         outer = inputs[:, :, None, :] * inputs[:, None, :, :]
@@ -102,10 +104,10 @@ class Model(NamedTuple):
         scorer = make_scorer(xp, mixture, whitener)
         log_likelihood, cross, gram = total(data, owners, _sums, n_components * n_outputs, scorer)
         # The old errors are regressed, not the outputs: a tiny variance is then no difference of large sums.
-        count = gram[..., :1, :1] + tiny(xp, gram) / _RIDGE
+        count = gram[..., :1, :1] + tiny(xp, gram) / RIDGE
         cross, gram = cross / count, gram / count
         slope = cross[..., :n_inputs]
-        inverse_root = cholesky(xp, gram + _RIDGE * (1 + diagonal(xp, gram)) * identity(xp, gram))[1]
+        inverse_root = cholesky(xp, gram + RIDGE * (1 + diagonal(xp, gram)) * identity(xp, gram))[1]
         change = slope @ inverse_root.mT @ inverse_root
         scatter = 2 * root @ (cross @ scorer.projection.mT - change @ slope.mT) @ root.mT
         lines = mixture.lines + math.sqrt(2) * (root @ change)
@@ -114,7 +116,7 @@ class Model(NamedTuple):
 
     def log_likelihood(self, owners: Array, mixture: Mixture) -> Array:
         def sums(xp: Namespace, tile: Array, scorer: Scorer) -> Arrays:
-            return (xp.sum(_posterior(xp, _errors(xp, tile, scorer), scorer)[1], axis=-1),)
+            return (xp.sum(shares_of(xp, white_errors(xp, tile, scorer), scorer)[1], axis=-1),)
 
         return total(self.data, owners, sums, math.prod(mixture.lines.shape[1:3]), self.scorer(mixture))[0]
 
@@ -122,7 +124,7 @@ class Model(NamedTuple):
         """The likeliest covariance of the assumed form."""
         variance = xp.abs(diagonal(xp, scatter))
         if self.noise == "full":
-            return (scatter + scatter.mT) / 2 + (_RIDGE * variance + self.floor) * identity(xp, scatter)
+            return (scatter + scatter.mT) / 2 + (RIDGE * variance + self.floor) * identity(xp, scatter)
         if self.noise == "isotropic":
             variance = xp.sum(variance, axis=-2, keepdims=True) / variance.shape[-2]
         return (variance + self.floor) * identity(xp, scatter)

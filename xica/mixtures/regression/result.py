@@ -1,14 +1,42 @@
 """What a fit of a regression mixture returns."""
 
-import dataclasses
-import math
+from __future__ import annotations
 
-from ..._core.backends import move_like, namespace, where_input_lives, working_on
+import dataclasses
+import functools
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..._core.backends import move_like, namespace, to_numpy, where_input_lives, working_on
 from ..._core.interfaces import Array
 from ..._core.linalg import cholesky, to_double
-from ..._core.report import tally
-from ..._core.tables import as_new_rows, as_pair, common_batch
+from ..._core.loop import Status
+from ..._core.report import ConvergenceWarning, tally, warn_where
+from ..._core.tables import Deferred, as_new_rows, as_pair, check_unchanged, common_batch, in_dtype
+from .inference import MAX_PARAMETERS, StandardErrors, standard_errors
+from .information import count_parameters
 from .model import Mixture, make_scorer, posterior
+from .summary import summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ESTIMATES = ("weights", "intercept", "coef", "covariance")
+_NO_MAXIMUM = (
+    "The fit is not at a strict maximum of the likelihood, so its standard errors are NaN. It has not "
+    "converged, or has more components than the data can tell apart."
+)
+
+
+class Evidence(NamedTuple):
+    """What inference needs."""
+
+    log_likelihood: Array
+    """In double precision."""
+    x_labels: tuple[str, ...]
+    y_labels: tuple[str, ...]
+    on_tables: Deferred
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -28,6 +56,13 @@ class RegressionMixtureResult:
         The probability that each sample came from each component.
     log_likelihood : (...)
         The total over the samples.
+    bic : (...)
+        ``n_parameters * log(samples) - 2 * log_likelihood``. Lower is better.
+    candidates : tuple of int
+    bics : (..., candidates)
+        The numbers of components that were tried, and the BIC of each, or infinity where it collapsed.
+    n_components : (...)
+        The number that was chosen. In a batch K is the largest, and a problem's surplus has weight 0.
     restarts : (..., n_init)
         The log-likelihood that each restart reached, or minus infinity where a component collapsed.
     n_parameters, n_iter, converged : (...)
@@ -44,6 +79,10 @@ class RegressionMixtureResult:
     covariance: Array
     responsibilities: Array
     log_likelihood: Array
+    bic: Array
+    candidates: tuple[int, ...]
+    bics: Array
+    n_components: Array
     restarts: Array
     n_parameters: Array
     n_iter: Array
@@ -53,15 +92,49 @@ class RegressionMixtureResult:
     noise: str
     _covariance: Array
     """In double precision. Rounded to single, that of correlated outputs may not be positive definite."""
+    _evidence: Evidence
     _x_columns: tuple[str, ...] = ()
     _y_columns: tuple[str, ...] = ()
 
-    @property
-    @where_input_lives
-    def bic(self) -> Array:
-        """``n_parameters * log(samples) - 2 * log_likelihood``. Lower is better."""
-        count = namespace(self.weights).astype(self.n_parameters, self.weights.dtype)
-        return count * math.log(self.responsibilities.shape[-2]) - 2 * self.log_likelihood
+    @functools.cached_property
+    def standard_errors(self) -> StandardErrors:
+        """Of `weights`, `intercept`, `coef` and `covariance`, in their shapes, from the observed information.
+
+        They are NaN for coefficients that the data does not determine, and with a `ConvergenceWarning`
+        where the fit is no strict maximum.
+        """
+        *_, n_components, q, p = self.coef.shape
+        if (size := n_components * count_parameters(self.noise, q, p + 1)) > MAX_PARAMETERS:
+            raise ValueError(f"Standard errors take at most {MAX_PARAMETERS:,} parameters, not {size:,}.")
+        n_samples, solve = (
+            self.responsibilities.shape[-2],
+            functools.partial(standard_errors, noise=self.noise),
+        )
+        fields = self._evidence.on_tables(solve, problem_entries=n_samples * (p + q) + 8 * size**2)
+        check_unchanged(fields.pop("log_likelihood"), self._evidence.log_likelihood, 1e-5 * n_samples)
+        is_void = np.isnan(to_numpy(fields["weights"])[..., 0]) | (to_numpy(self.status) == Status.DIVERGED)
+        warn_where(is_void, ConvergenceWarning, _NO_MAXIMUM, stacklevel=3)
+        with working_on(self.weights):
+            for name, array in fields.items():
+                mask = move_like(np.asarray(is_void)[(..., *[None] * (array.ndim - is_void.ndim))], array)
+                fields[name] = namespace(array).where(mask, np.nan, array)
+        return StandardErrors(**in_dtype(fields, self.weights.dtype))
+
+    def summary(self, confidence: float = 0.95) -> pd.DataFrame:
+        """A row for each component's weight, intercept, coefficients and noise deviation.
+
+        Returns
+        -------
+        pandas.DataFrame
+            estimate, std_error, z_value, p_value, and the interval ci_low to ci_high. The index is the
+            component and the term, after any leading axes. Terms have the names of the tables' columns.
+        """
+        _, x_labels, y_labels, _ = self._evidence
+        estimates, errors = (
+            [to_numpy(getattr(own, name)).astype(float) for name in ESTIMATES]
+            for own in (self, self.standard_errors)
+        )
+        return summarise(estimates, errors, x_labels, y_labels, confidence)
 
     @where_input_lives
     def predict_components(self, X: Array) -> Array:

@@ -1,73 +1,31 @@
 """A stack of problems: into standard coordinates, through all restarts, and back."""
 
-import itertools
 import math
 from typing import NamedTuple
 
 from ..._core.backends import namespace
 from ..._core.interfaces import Array, Fields, Namespace
-from ..._core.linalg import identity, row_power, to_double
+from ..._core.linalg import to_double
 from ..._core.loop import State, begin
-from ..._core.records import mapped
 from ..._core.runs import best_runs, owners_of
-from ..._core.samples import own_threads, tiles
+from ..._core.samples import own_threads
 from ..._core.stacks import take
-from ..._core.whitening import Whitening, whiten
-from ..._kernels.reference import ReferenceKernels
 from . import starts
+from .choice import with_lowest_bic
+from .coordinates import Coordinates, standardise
 from .em import is_sound, maximise
+from .information import count_parameters
 from .model import Mixture, Model, posterior
 
-_FINEST_NOISE = 1e-8  # Of the outputs' spread.
 _SAME_LIKELIHOOD = 1e-9  # For each sample.
 
 
-class Coordinates(NamedTuple):
-    """White inputs, and outputs as white as the form of the noise allows."""
-
-    x: Whitening
-    y: Whitening
-
-    def data(self, xp: Namespace, X: Array, Y: Array) -> Array:
-        n_problems, n_samples, p = X.shape
-        data = xp.empty((n_problems, 1 + p + Y.shape[-1], n_samples), dtype=xp.float64, device=X.device)
-        data[:, 0, :] = 1.0
-        for own, table, rows in zip(self, (X, Y), (slice(1, 1 + p), slice(1 + p, None)), strict=True):
-            for problems, samples in itertools.product(*tiles(table.mT)):
-                centred = table[problems, samples, :].mT - own.mean[problems, ...]
-                data[problems, rows, samples] = own.matrix[problems, ...] @ centred
-        return data
-
-    def standard(self, xp: Namespace, weights: Array, intercept: Array, coef: Array, noise: Array) -> Mixture:
-        x, y = mapped(lambda field: field[:, None, ...], self)
-        lines = xp.concat([intercept[..., None] + coef @ x.mean - y.mean, coef @ x.inverse], axis=-1)
-        return Mixture(weights, y.matrix @ lines, y.matrix @ noise @ y.matrix.mT)
-
-    def original(self, mixture: Mixture) -> Fields:
-        x, y = mapped(lambda field: field[:, None, ...], self)
-        lines = y.inverse @ mixture.lines
-        coef = lines[..., 1:] @ x.matrix
-        intercept = (y.mean + lines[..., :1] - coef @ x.mean)[..., 0]
-        covariance = y.inverse @ mixture.covariance @ y.inverse.mT
-        return {"weights": mixture.weights, "intercept": intercept, "coef": coef, "covariance": covariance}
-
-
-def _coordinates(xp: Namespace, X: Array, Y: Array, noise: str) -> Coordinates:
-    x, y = (whiten(ReferenceKernels(), table.mT, center=True)[0] for table in (X, Y))
-    variance = row_power(xp, y.inverse)
-    if xp.any(variance == 0):
-        column = int(xp.nonzero(variance == 0)[1][0])
-        raise ValueError(f"Column {column} of Y is constant, so it has no noise to model. Remove it.")
-    if noise == "full":
-        if xp.any(y.rank < Y.shape[-1]):
-            raise ValueError(
-                f"The {Y.shape[-1]} columns of Y have rank {int(xp.min(y.rank))}, so their covariance is "
-                'singular. Remove those that depend on others, or pass noise="diagonal".'
-            )
-        return Coordinates(x, y)
-    deviation = xp.sqrt(xp.mean(variance, axis=1, keepdims=True) if noise == "isotropic" else variance)
-    eye = identity(xp, y.matrix)
-    return Coordinates(x, y._replace(matrix=eye / deviation, inverse=eye * deviation))
+def solve(solvers: list["Solver"], X: Array, Y: Array, *given: Array) -> Fields:
+    """The solvers differ in their number of components, which ascends."""
+    largest = solvers[-1]
+    with own_threads(X, math.prod(Y.shape) * largest.n_runs * largest.n_components):
+        frame, model = standardise(namespace(X), X, Y, largest.noise)
+        return with_lowest_bic(solver.fit(frame, model, X, Y, given) for solver in solvers)
 
 
 class Solver(NamedTuple):
@@ -80,36 +38,34 @@ class Solver(NamedTuple):
     tol: float
     max_iter: int
 
-    def solve(self, X: Array, Y: Array, *given: Array) -> Fields:
-        with own_threads(X, math.prod(Y.shape) * self.n_runs * self.n_components):
-            return self._solve(X, Y, given)
-
-    def _solve(self, X: Array, Y: Array, given: tuple[Array, ...]) -> Fields:
+    def fit(
+        self, coordinates: Coordinates, model: Model, X: Array, Y: Array, given: tuple[Array, ...]
+    ) -> Fields:
         xp, (_, n_samples, n_outputs) = namespace(X), Y.shape
-        coordinates = _coordinates(xp, X, Y, self.noise)
         fewest = xp.astype(coordinates.x.rank, xp.float64) + 1 + (n_outputs if self.noise == "full" else 1)
         # One component that passes through all samples still has its least-squares lines.
         self._check_enough(n_samples, int(xp.max(fewest)) if self.n_components > 1 else X.shape[-1] + 1)
-        floor = max(_FINEST_NOISE, float(xp.finfo(Y.dtype).eps)) ** 2
-        model = Model(coordinates.data(xp, X, Y), self.noise, floor)
         start = self._start(model, coordinates, X, Y, [to_double(xp, array) for array in given])
         owners = owners_of(X, self.n_runs)
         fewest = xp.take(fewest, owners)
         state = self._maximised(model, owners, start, fewest)
         is_kept = (state.running | state.converged) & is_sound(model, state.estimate, fewest)
         state = state._replace(running=state.running & is_kept)
-        log_volume = n_samples * xp.linalg.slogdet(coordinates.y.inverse)[1][:, None]
+        log_volume = coordinates.log_volume(xp, n_samples)[:, None]
         scores = xp.reshape(model.log_likelihood(owners, state.estimate), (-1, self.n_runs)) - log_volume
         is_kept = xp.reshape(is_kept, scores.shape)
         best = _choose(xp, scores, is_kept, xp.reshape(state.converged, scores.shape), n_samples)
         state = take(state, best)
         mixture = _heaviest_first(xp, state.estimate) if self.start == "random" else state.estimate
-        in_noise = {"full": math.comb(n_outputs + 1, 2), "diagonal": n_outputs, "isotropic": 1}[self.noise]
+        n_parameters = self.n_components * count_parameters(self.noise, n_outputs, coordinates.x.rank + 1) - 1
+        log_likelihood = xp.take(xp.reshape(scores, (-1,)), best)
         return coordinates.original(mixture) | {
             "responsibilities": posterior(model.data, model.scorer(mixture))[0].mT,
-            "log_likelihood": xp.take(xp.reshape(scores, (-1,)), best),
+            "log_likelihood": log_likelihood,
+            "bic": xp.astype(n_parameters, xp.float64) * math.log(n_samples) - 2 * log_likelihood,
             "restarts": xp.where(is_kept, scores, -math.inf),
-            "n_parameters": self.n_components * (1 + n_outputs * (coordinates.x.rank + 1) + in_noise) - 1,
+            "n_parameters": n_parameters,
+            "n_components": xp.full_like(n_parameters, self.n_components),
             "n_iter": xp.astype(state.n_iter, xp.int64),
             "converged": state.converged,
             "status": state.status(is_deficient=False),
