@@ -53,7 +53,7 @@ def test_a_high_correlation_of_noise_shows_its_p_value():
     assert f"p_values=[{p_value:.4f}" in repr(result)
 
 
-@pytest.mark.parametrize("shape", [(20, 3, 3), (40, 15, 20), (100, 1, 5)])
+@pytest.mark.parametrize("shape", [(20, 3, 3), (18, 7, 10), (100, 1, 5)])
 def test_wilks_test_holds_its_level(shape):
     n, p, q = shape
     summary = xica.cca(noise(4000, n, p), noise(4000, n, q, seed=1), 1).summary()
@@ -97,7 +97,8 @@ def test_each_problem_is_tested_as_if_alone(test):
 def test_tables_are_neither_pickled_nor_trusted_after_a_change():
     X, Y = noise(2, 5000, 3)
     result = xica.cca(X, Y, ridge=0.1)
-    assert len(stored := pickle.dumps(result)) < 3000
+    stored = pickle.dumps(result)
+    assert len(stored) < 3000
     with pytest.raises(ValueError, match="pickled result does not hold them"):
         pickle.loads(stored).summary()
     assert len(copy.deepcopy(result).summary(n_permutations=1)) == 3

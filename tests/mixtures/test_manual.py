@@ -13,7 +13,8 @@ def test_examples_print_what_they_say(page, capsys):
     text = (Path(__file__).parents[2] / "docs" / page).read_text()
     code = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
     exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"^print\(.*  # (.*)", code, re.MULTILINE) != []
+    shown = re.findall(r"^print\([^\n]*  # ([^\n]*)|^```text\n(.*?)```", text, re.MULTILINE | re.DOTALL)
+    assert capsys.readouterr().out.split() == " ".join(map("".join, shown)).split() != []
 
 
 @pytest.mark.parametrize(

@@ -234,3 +234,29 @@ def test_single_precision_outputs_that_nearly_coincide():
     result = fit(X, Y, 2)
     assert result.covariance.dtype == "float32"
     assert_allclose(result.log_density(X, Y).sum(), result.log_likelihood, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("n_components", "best"), [(2, 145.417), (3, 238.8)])
+def test_search_finds_the_narrow_line_of_tone(data_dir, n_components, best):
+    x, y = read_columns(data_dir, "tone", "stretchratio", "tuned").T
+    assert sum(fit(x, y, n_components, seed=seed).log_likelihood > best - 0.05 for seed in range(10)) >= 9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_search_finds_a_narrow_line_inside_a_wide_one(seed):
+    rng = np.random.default_rng(seed)
+    X, labels = rng.normal(size=(200, 2)), rng.integers(3, size=200)
+    y = X.sum(axis=1) * np.array([1, 1, -1])[labels] + np.array([0.01, 0.5, 0.3])[labels] * rng.normal(
+        size=200
+    )
+    assert fit(X, y, 3).log_likelihood > fit(X, y, 3, init=labels).log_likelihood - 1e-3
+
+
+@pytest.mark.parametrize(("n", "q", "noise"), [(500, 1, "full"), (5000, 1, "full"), (2000, 2, "diagonal")])
+def test_a_spare_component_takes_few_steps_at_any_size(convert, n, q, noise):
+    X, Y, *_ = sample(n, p=1, q=q, noise=1)
+    result = on_host(fit(convert(X), convert(Y), 3, noise=noise, n_init=1, max_iter=200), convert(X))
+    shares, log_likelihood = textbook_step(X, Y, result.responsibilities, noise)
+    assert result.converged
+    assert_allclose(shares, result.responsibilities, atol=1e-6)
+    assert_allclose(result.log_likelihood, log_likelihood)

@@ -56,7 +56,7 @@ def test_errors_are_those_of_a_numerical_hessian(convert, noise):
 
 
 def test_intervals_cover_95_per_cent():
-    rng, shape = np.random.default_rng(0), (1000, 200, 1)
+    rng, shape = np.random.default_rng(0), (1000, 100, 1)
     x, e = rng.normal(size=(2, *shape))
     y = np.where(rng.random(shape) < 0.7, 1 + 2 * x + 0.5 * e, -x + e)
     truth = {"weights": [0.7, 0.3], "intercept": [1, 0], "coef": [2, -1], "covariance": [0.25, 1]}
@@ -71,6 +71,8 @@ def test_one_component_has_the_errors_of_least_squares():
     line, summary = scipy.stats.linregress(x, y), fit(x, y, 1).summary().loc[0]
     expected = np.array([0, line.intercept_stderr, line.stderr]) * np.sqrt(38 / 40)
     assert_allclose(summary.std_error[:3], expected, atol=1e-12)
+    assert summary.p_value["x0"] == pytest.approx(line.pvalue)
+    assert summary.ci_high["x0"] == pytest.approx(line.slope + scipy.stats.t.ppf(0.975, 38) * line.stderr)
     assert summary.loc["(weight)", "ci_low":].tolist() == [1, 1]
 
 

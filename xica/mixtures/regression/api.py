@@ -69,7 +69,7 @@ def regression_mixture(
     seed
         Of the random starts. Every problem of a batch uses the same one.
     max_iter
-        The most EM steps. With 0, the result is the start.
+        The most EM steps, where a Newton step counts as one. With 0, the result is the start.
     tol
         A run stops when all its remaining steps are estimated to add up to less, in standard deviations of
         the noise. With 0, exactly `max_iter` plain EM steps run; otherwise they are extrapolated.
@@ -97,7 +97,7 @@ def regression_mixture(
     """
     check_choice("noise", noise, ("full", "diagonal", "isotropic"))
     resolved = resolve_backend(backend)
-    names = {"_x_columns": column_names(X), "_y_columns": column_names(Y)}
+    names: dict[str, Any] = {"_x_columns": column_names(X), "_y_columns": column_names(Y)}
     labels = column_labels(X), column_labels(Y)
     X, Y = as_pair(X, Y)
     (*batch, n_samples, p), q = X.shape, Y.shape[-1]

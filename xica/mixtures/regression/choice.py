@@ -14,7 +14,8 @@ _COMPONENT_AXES = {"weights": -1, "intercept": -2, "coef": -3, "covariance": -3,
 
 def with_lowest_bic(fits: Iterable[Fields]) -> Fields:
     """Of fits with ever more components. One that collapsed is chosen only if all did."""
-    best, scores = {}, []
+    best: Fields = {}
+    scores = []
     for fit in fits:
         xp = namespace(fit["bic"])
         scores.append(xp.where(fit["status"] == int(Status.DIVERGED), math.inf, fit["bic"]))

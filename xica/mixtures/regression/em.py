@@ -22,8 +22,8 @@ from .newton import newton_step
 _NARROW = 1e-3
 _FEW = 4
 _EXACT_SHARE = 0.1
-_CYCLES_BEFORE_NEWTON = 15
-_MOST_NEWTON_PARAMETERS = 200
+_FEWEST_EM_CYCLES, _MOST_NEWTON_PARAMETERS = 15, 300
+_HIGHEST_NEWTON_CAP = 1e8
 
 
 class _Progress(NamedTuple):
@@ -44,8 +44,9 @@ def maximise(model: Model, owners: Array, start: Mixture, fewest: Array, tol: fl
     form = {"noise": model.noise, "floor": model.floor}
     n_cycles, n_plain = divmod(max_iter, squarem.STEPS_IN_CYCLE) if tol else (0, max_iter)
     _, n_components, n_outputs, n_inputs = start.lines.shape
-    is_small = n_components * count_parameters(model.noise, n_outputs, n_inputs) <= _MOST_NEWTON_PARAMETERS
-    n_newton = max(n_cycles - _CYCLES_BEFORE_NEWTON, 0) if is_small else 0
+    size = n_components * count_parameters(model.noise, n_outputs, n_inputs)
+    # The more parameters, the more EM steps one of Newton's costs, so the longer EM is given first.
+    n_newton = max(n_cycles - max(size, _FEWEST_EM_CYCLES), 0) if size <= _MOST_NEWTON_PARAMETERS else 0
     state = iterate_runs(_cycle, model.data, state, tol, steps=n_cycles - n_newton, **form)
     state = _finished(model, state, tol, n_newton)
     state = iterate_runs(_plain, model.data, state, steps=n_plain, **form)
@@ -69,7 +70,7 @@ def _newton_cycle(data: Array, state: _Progress, tol: float, model: Model) -> _P
     is_gain = _is_gain(xp, data, before, last.log_likelihood) & is_sound(model, last.following, state.fewest)
     is_taken = is_gain | (state.cap <= 1)
     state = _moved(model, state, choose(xp, is_taken, last.following, state.mixture), squarem.STEPS_IN_CYCLE)
-    cap = clamped(xp, xp.where(is_gain, 3 * state.cap, state.cap / 5), 1.0, squarem.LONGEST)
+    cap = clamped(xp, xp.where(is_gain, 3 * state.cap, state.cap / 5), 1.0, _HIGHEST_NEWTON_CAP)
     return _stopped(state._replace(cap=cap), distance < tol)
 
 

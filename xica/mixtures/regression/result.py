@@ -126,15 +126,10 @@ class RegressionMixtureResult:
         Returns
         -------
         pandas.DataFrame
-            estimate, std_error, z_value, p_value, and the interval ci_low to ci_high. The index is the
+            estimate, std_error, t_value, p_value, and the interval ci_low to ci_high. The index is the
             component and the term, after any leading axes. Terms have the names of the tables' columns.
         """
-        _, x_labels, y_labels, _ = self._evidence
-        estimates, errors = (
-            [to_numpy(getattr(own, name)).astype(float) for name in ESTIMATES]
-            for own in (self, self.standard_errors)
-        )
-        return summarise(estimates, errors, x_labels, y_labels, confidence)
+        return summarise(self, self._evidence.x_labels, self._evidence.y_labels, confidence)
 
     @where_input_lives
     def predict_components(self, X: Array) -> Array:

@@ -9,10 +9,12 @@ from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity, row_power, tiny, to_double
 from ..._core.runs import owners_of, tile_entries
 from ..._core.samples import average, correlation
-from ..._core.stacks import spans, take
+from ..._core.stacks import flat, spans
 from .model import Mixture, Model
 
-_SLOPE_PRIOR = 0.05  # In samples.
+_SLOPE_PRIOR, _FAINT_PRIOR = 0.05, 1e-6  # In samples.
+_TRIES, _JUDGES = 24, 192  # Lines for each tight one, and samples that choose among them.
+_MOST_TRIED_INPUTS, _MOST_TIGHT_LINES = 16, 32
 _SAME_POINT = 1e-13  # Of the squared lengths: below it, a squared distance is rounding.
 
 
@@ -38,22 +40,63 @@ def least_squares(model: Model, n_outputs: int) -> Mixture:
 
 
 def from_subsets(model: Model, n_outputs: int, n_components: int, n_runs: int, seed: int) -> Mixture:
-    """Lines through random samples. In every third run they are one sample each, and so are parallel."""
-    xp, (n_problems, n_rows, n_samples) = namespace(model.data), model.data.shape
-    n_inputs = n_rows - n_outputs
-    pooled = least_squares(model, n_outputs)
+    """Lines through random samples.
+
+    In one run of four they go through one sample each, and so are parallel. In another the last line is a
+    tight one, since EM seldom finds a narrow component from a wide start.
+    """
+    xp, (_, n_rows, n_samples) = namespace(model.data), model.data.shape
+    pooled, rng = least_squares(model, n_outputs), np.random.default_rng(seed)
     if n_components == 1:
         return pooled
-    picks = np.random.default_rng(seed).integers(n_samples, size=(n_runs, n_components, n_inputs + 1))
-    picks[::3] = picks[::3, :, :1]
-    subsets = xp.take(model.data.mT, move_like(picks.ravel(), model.data), axis=1)
-    subsets = xp.reshape(subsets, (n_problems * n_runs, n_components, n_inputs + 1, n_rows))
-    inputs, outputs = subsets[..., :n_inputs], subsets[..., n_inputs:]
-    weights, lines, covariance = take(pooled, owners_of(model.data, n_runs))
-    prior = move_like(np.diag([0.0] + [_SLOPE_PRIOR] * (n_inputs - 1)), model.data)
-    lines = lines + xp.linalg.solve(inputs.mT @ inputs + prior, inputs.mT @ (outputs - inputs @ lines.mT)).mT
-    blank = xp.zeros_like(lines[..., :1])
-    return Mixture((weights + blank[..., 0, 0]) / n_components, lines, (covariance + blank) / n_components)
+    picks = rng.integers(n_samples, size=(n_runs, n_components, n_rows - n_outputs + 1))
+    picks[::4] = picks[::4, :, :1]
+    lines = _lines_through(model, pooled, picks, _SLOPE_PRIOR)
+    covariance = pooled.covariance[:, None, ...] / n_components + xp.zeros_like(lines[..., :1])
+    if n_tight := (n_runs + 1) // 4:
+        tight, variance = _tight_lines(model, pooled, n_components, n_tight, rng)
+        lines[:, 2::4, -1, ...] = tight
+        covariance[:, 2::4, -1, ...] = variance[..., None, None] * identity(xp, covariance)
+    return Mixture(flat(xp.full_like(lines[..., 0, 0], 1 / n_components)), flat(lines), flat(covariance))
+
+
+def _samples(model: Model, picks: Array) -> Array:
+    """(problems, *picks.shape, rows)"""
+    xp = namespace(model.data)
+    taken = xp.take(model.data, move_like(picks.ravel(), model.data), axis=2).mT
+    return xp.reshape(taken, (taken.shape[0], *picks.shape, -1))
+
+
+def _lines_through(model: Model, pooled: Mixture, picks: Array, slope_prior: float) -> Array:
+    """For (runs, lines, samples) indices, (problems, runs, lines, ...). The prior is the pooled slope."""
+    xp, subsets, lines = namespace(model.data), _samples(model, picks), pooled.lines[:, None, ...]
+    inputs, outputs = subsets[..., : lines.shape[-1]], subsets[..., lines.shape[-1] :]
+    prior = move_like(np.diag([0.0] + [slope_prior] * (lines.shape[-1] - 1)), model.data)
+    return lines + xp.linalg.solve(inputs.mT @ inputs + prior, inputs.mT @ (outputs - inputs @ lines.mT)).mT
+
+
+def _tight_lines(
+    model: Model, pooled: Mixture, n_components: int, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Lines with their variances, as in least median of squares. Each is the one among some random lines
+    that comes closest to half a component's share of the samples."""
+    xp, (n_problems, _, n_samples) = namespace(model.data), model.data.shape
+    n_outputs, n_inputs = pooled.lines.shape[-2:]
+    # With many inputs, no random subset lies in one component.
+    shape = (min(count, _MOST_TIGHT_LINES), _TRIES if n_inputs <= _MOST_TRIED_INPUTS else 1)
+    lines = _lines_through(model, pooled, rng.integers(n_samples, size=(*shape, n_inputs)), _FAINT_PRIOR)
+    judges = _samples(model, rng.choice(n_samples, min(n_samples, _JUDGES), replace=False)).mT
+    predicted = xp.reshape(lines, (n_problems, -1, n_inputs)) @ judges[:, :n_inputs, :]
+    errors = (
+        xp.reshape(predicted, (n_problems, -1, n_outputs, judges.shape[-1])) - judges[:, None, n_inputs:, :]
+    )
+    place = min(max(judges.shape[-1] // (2 * n_components), 2 * n_inputs), judges.shape[-1] - 1)
+    squares = xp.sort(xp.mean(errors * errors, axis=2), axis=-1, stable=False)[..., place]
+    squares = xp.reshape(squares, (n_problems, *shape))
+    best = xp.take_along_axis(lines, xp.argmin(squares, axis=2)[..., None, None, None], axis=2)[:, :, 0, ...]
+    variance = 2 * xp.min(squares, axis=2) + model.floor  # A normal square has the median 0.45.
+    turns = move_like(np.arange(count) % shape[0], model.data)
+    return xp.take(best, turns, axis=1), xp.take(variance, turns, axis=1)
 
 
 def projection_shares(X: Array, Y: Array, n_components: int) -> Array:
