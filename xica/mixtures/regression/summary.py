@@ -30,7 +30,7 @@ def summarise(
     value, error = _rows(fit), _rows(fit.standard_errors)
     value, error = np.where(is_sigma, [np.sqrt(value), error / (2 * np.sqrt(value))], [value, error])
 
-    # Maximum likelihood underrates the noise. Least squares' correction is made with each component's samples.
+    # Maximum likelihood underrates the noise, so each component gets the correction of least squares.
     count = value[..., :1] * fit.responsibilities.shape[-2]
     freedom = count - 1 - to_numpy(fit.rank)[..., None, None]
     correction = np.sqrt(count / freedom)
