@@ -67,6 +67,7 @@ def test_eeg_example_runs():
 
 def test_trials_examples_run():
     """Those for clusters are in test_cluster."""
+    pytest.importorskip("picard")
     local = [code for code in examples("docs/trials.md") if "dask" not in code]
     exec(few_trials("\n".join(local)), names := {})
     assert names["snr"] == pytest.approx(names["worst"].snr, abs=0.1)

@@ -28,6 +28,25 @@ def test_runs_extends_and_reports(tmp_path, capsys):
     assert {"summary.png", "curves.csv", "curves.png"} < {path.name for path in folder.iterdir()}
 
 
+def test_own_method_and_score_from_a_file(tmp_path, capsys):
+    (tmp_path / "own.py").write_text(
+        "import xica\ndef mine(X): return xica.fastica(X).demixing\n"
+        "def gain(xp, W, A): return abs(W @ A).max(axis=(1, 2))"
+    )
+    (spec := tmp_path / "study.toml").write_text(
+        'methods = ["fastica", {function = "own.py:mine"}]\nscores = ["snr", {function = "own.py:gain"}]\n'
+        'sources = "laplace"\nn_sources = 3\nn_samples = 3000\nbackend = "numpy"'
+    )
+    for n_trials in "35":
+        main(["trials", str(spec), "--trials", n_trials, "--baseline", "fastica"])
+    summary = pd.read_csv(tmp_path / "study_trials/summary.csv")
+    assert summary["score"].tolist() == ["snr", "snr", "gain", "gain"]
+    assert (summary["n_pairs"] == 5).all()
+    assert (summary["difference"].abs() < 0.01).all()
+    assert "difference from fastica" in capsys.readouterr().out
+    assert (tmp_path / "study_trials/summary_gain.png").exists()
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

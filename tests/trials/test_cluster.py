@@ -62,6 +62,20 @@ def test_error_on_a_worker_reaches_the_caller(client):
         run(sources=failing, client=client)
 
 
+def test_own_methods_and_their_errors_cross_the_cluster(client):
+    def mine(X):
+        if X[0, 0] > 0:
+            raise ArithmeticError("too bright")
+        return xica.fastica(X).demixing
+
+    scores = ["snr", {"name": "gain", "function": lambda xp, W, A: abs(W @ A).max(axis=(1, 2))}]
+    options = {"methods": mine, "sources": "laplace", "scores": scores, "score_at": [], "n_trials": 12}
+    with pytest.warns(xica.trials.TrialWarning, match="too bright"):
+        there = run(**options, client=client)
+    with pytest.warns(xica.trials.TrialWarning):
+        pd.testing.assert_frame_equal(there, run(**options), check_exact=True)
+
+
 def test_command_sends_a_function_from_a_file(client, tmp_path):
     (tmp_path / "own.py").write_text(
         "DEGREES = 5\ndef student(rng, shape): return rng.standard_t(DEGREES, shape)"

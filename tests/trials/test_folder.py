@@ -176,11 +176,19 @@ def test_versions(folder):
     assert_undisturbed(run(out=folder))
     with pytest.raises(ValueError, match=r"begun by xica 0\.0\.1"):
         run(out=folder, n_trials=301)
-    path.write_text(json.dumps(manifest | {"format_version": 2}))
-    with pytest.raises(ValueError, match="version 2, and this xica reads"):
+    path.write_text(json.dumps(manifest | {"format_version": 3}))
+    with pytest.raises(ValueError, match="version 3, and this xica reads"):
         xica.trials.read_trials(folder)
 
 
 def test_version_1_opens_and_its_trials_are_drawn_as_they_were():
     stored = xica.trials.read_trials(Path(__file__).with_name("folder-version-1"))
     pd.testing.assert_frame_equal(stored, run(methods="fastica", n_trials=3), atol=0.05)
+
+
+def test_version_2_opens():
+    """Of FastICA and a user's method that failed in three of six trials. Never regenerate it."""
+    stored = xica.trials.read_trials(Path(__file__).with_name("folder-version-2"))
+    assert list(stored)[6:] == ["snr", "leak", "n_iter", "status", "snr_2", "leak_2"]
+    assert stored.query("status == 'failed'").index.tolist() == [6, 9, 11]
+    assert stored.loc[[0, 7], "leak"].tolist() == pytest.approx([0.000864, 0.345399], abs=1e-6)

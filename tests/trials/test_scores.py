@@ -156,9 +156,9 @@ def test_diverging_trials_are_counted_and_keep_a_score():
 def test_a_batch_keeps_to_its_share_of_the_budget(options):
     spec = checked_spec(with_defaults({"max_iter": 105} | options))
     [condition] = spec.conditions
-    score_batch(spec, condition, 0, "numpy")
+    score_batch(spec, condition, range(1), "numpy")
     tracemalloc.start()
-    score_batch(spec, condition, 0, "numpy")
+    score_batch(spec, condition, range(1), "numpy")
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < batch_bytes(spec, condition, "numpy") < 5 * peak

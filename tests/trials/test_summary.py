@@ -32,6 +32,19 @@ def test_statistics_match_pandas_and_scipy_on_any_selection_of_rows():
         np.testing.assert_allclose(summary.loc[key, "n_trials":].astype(float), expected, rtol=1e-6)
 
 
+def test_differences_are_paired_by_trial_in_any_selection_of_rows():
+    table = undisturbed().sample(900, random_state=0)
+    table.loc[table["trial"] % 50 == 1, "snr"] = np.nan
+    summary = xica.trials.summarise(table, 0.9, baseline="auto").set_index(["source", "method"])
+    for source, own in table.groupby("source"):
+        pairs = own.pivot(index="trial", columns="method", values="snr").dropna().astype(float)
+        test = scipy.stats.ttest_rel(pairs["fastica(max_iter=8)"], pairs["auto"])
+        low, high = test.confidence_interval(0.9)
+        found = summary.loc[(source, "fastica(max_iter=8)"), "n_pairs":"p_value"].astype(float)
+        np.testing.assert_allclose(found, [len(pairs), (low + high) / 2, low, high, test.pvalue], rtol=1e-6)
+        assert summary.loc[(source, "auto"), "difference"] == 0
+
+
 def test_curves_end_at_each_methods_last_iteration():
     curves = xica.trials.curves(undisturbed())
     assert curves["iteration"].tolist() == [2, 20, 2] * 2
@@ -42,6 +55,7 @@ def test_curves_end_at_each_methods_last_iteration():
 def test_folder_gives_what_its_table_gives(tmp_path, function):
     table = run(out=tmp_path, memory=ONE_BATCH, sources="laplace")
     pd.testing.assert_frame_equal(function(tmp_path), function(table))
+    pd.testing.assert_frame_equal(function(tmp_path, baseline="auto"), function(table, baseline="auto"))
 
 
 def test_one_trial_has_no_interval_but_can_be_drawn():
@@ -72,6 +86,9 @@ def test_mistakes_are_explained(tmp_path):
         (lambda: xica.trials.summarise(table, confidence=95), "confidence must be below 1"),
         (lambda: xica.trials.summarise(table[:0]), "no trials"),
         (lambda: xica.trials.summarise(table[["snr"]]), "no column 'method'"),
+        (lambda: xica.trials.summarise(table, score="amari"), "Unknown score 'amari'"),
+        (lambda: xica.trials.summarise(table, baseline="iss"), "Unknown baseline 'iss'. Choose from 'auto'"),
+        (lambda: xica.trials.summarise(pd.concat([table] * 2), baseline="auto"), "a trial twice"),
         (lambda: xica.trials.summarise(tmp_path), "holds no run"),
         (lambda: xica.trials.curves(table.iloc[:, :9]), "score_at"),
         (lambda: xica.plot.trial_curves(table), "what xica.trials.curves returns"),

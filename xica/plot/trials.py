@@ -18,11 +18,12 @@ MOST_PANELS = 60
 _MOST_COLUMNS = 4
 _TALLEST_INCHES = 150
 _TITLES = {"source": "{}", "n_sources": "K = {}", "n_samples": "T = {:,}", "noise": "noise {:g}"}
+_SCORE_TITLES = {"snr": "SNR (dB)", "amari": "Amari index"}
 _PAPER_STYLES = ((BLUE, "o-"), (RED, "s-"), (GREEN, "^-"), ("0.65", "--"), ("0.4", "-."), ("0.1", ":"))
 
 
 def trial_curves(curves: pd.DataFrame) -> Figure:
-    """The mean SNR against the iteration, in its confidence band. `curves` is from `xica.trials.curves`."""
+    """The mean score against the iteration, in its confidence band. `curves` is from `xica.trials.curves`."""
     figure, panels = _panels(curves, "iteration", "curves", height=2.8)
     cycle = zip(itertools.cycle(COLOURS), itertools.cycle(("o-", "s--", "^-.", "D:")))
     styles = dict(zip(curves["method"].unique(), cycle, strict=False))
@@ -30,7 +31,7 @@ def trial_curves(curves: pd.DataFrame) -> Figure:
     for panel, rows in panels:
         for method, own in rows.groupby("method", sort=False):
             lines[method] = _draw_curve(panel, own["iteration"], own, *styles[method])
-        panel.set(xlabel="Iteration", ylabel="Mean SNR (dB)")
+        panel.set(xlabel="Iteration", ylabel=f"Mean {_score_title(curves)}")
         if 0 < 100 * curves["iteration"].min() <= curves["iteration"].max():
             panel.set_xscale("log")
         else:
@@ -43,7 +44,7 @@ def trial_curves(curves: pd.DataFrame) -> Figure:
 
 
 def trial_summary(summary: pd.DataFrame) -> Figure:
-    """The spread of the final SNR, and its mean. `summary` is from `xica.trials.summarise`."""
+    """The spread of the final score, and its mean. `summary` is from `xica.trials.summarise`."""
     methods = list(summary["method"].unique()) if "method" in summary else []
     figure, panels = _panels(summary, "diverged", "summarise", height=1.1 + 0.3 * len(methods))
     for panel, rows in panels:
@@ -58,7 +59,7 @@ def trial_summary(summary: pd.DataFrame) -> Figure:
                 panel.text(0.01, place - 0.2, text, transform=edge, color=RED, size="small")
         panel.set_yticks(range(len(methods)), methods, parse_math=False)
         panel.tick_params(labelleft=panel.get_subplotspec().is_first_col())  # type: ignore[union-attr]
-        panel.set(xlabel="SNR (dB)", ylim=(len(methods) - 0.5, -0.6))
+        panel.set(xlabel=_score_title(summary), ylim=(len(methods) - 0.5, -0.6))
     figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     figure.set_figwidth(figure.get_figwidth() + 0.08 * max(map(len, methods)))
     return figure
@@ -84,6 +85,13 @@ def paper_figure(curves: pd.DataFrame, times: pd.DataFrame) -> Figure:
         figure.supxlabel(f"{trials} The confidence bands reach ±{widest:.2f} dB.", size="medium")
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=6, frameon=False)
     return figure
+
+
+def _score_title(table: pd.DataFrame) -> str:
+    name, *others = table["score"].unique() if "score" in table else ["snr"]
+    if others:
+        raise ValueError(f"A figure shows one score, and these rows have {name} and {others[0]}. Select one.")
+    return _SCORE_TITLES.get(name, str(name))
 
 
 def _draw_curve(panel: Axes, x: Any, rows: pd.DataFrame, colour: str, line: str) -> Any:

@@ -27,6 +27,7 @@ def run_trials(
     noise: float | Sequence[float] = 0.0,
     n_trials: int = 1000,
     seed: int = 0,
+    scores: Any = "snr",
     score_at: int | Sequence[int] = (),
     contrast: str | Contrast = "auto",
     center: bool | Literal["auto"] = "auto",
@@ -50,6 +51,8 @@ def run_trials(
     methods
         "auto", "auxica1", "auxica2", "iss", "fastica" or "natural_gradient". For options, give a dict such as
         ``{"method": "natural_gradient", "step_size": [0.1, 0.2], "name": "Gradient"}``; lists make a grid.
+        Your own is a ``function(X)`` from one trial's (channels, samples) to its demixing matrix, or a dict
+        with a "name" and either that "function" or "batched": ``f(xp, X)``, for a stack on the device.
     sources
         Complex: "stationary", "sparse", "heavy_tailed", "qpsk", "qam16", "gaussian". Real: "laplace",
         "real_sparse", "real_heavy_tailed", "uniform", "binary", "real_gaussian". Your own is a
@@ -61,8 +64,11 @@ def run_trials(
         The amplitude of white Gaussian noise on the channels, relative to that of the trial's mixture.
     n_trials
         For each condition.
+    scores
+        "snr", "amari", or your own ``function(xp, demixing, mixing)`` from stacks to a number for each trial,
+        or a dict of a "name" and that "function".
     score_at
-        Iterations after which to score as well.
+        Iterations after which to score the built-in methods as well.
     contrast, center, max_iter, tol
         As in `xica.auxica`, for the methods that do not set their own.
     seed
@@ -83,9 +89,14 @@ def run_trials(
     Returns
     -------
     pandas.DataFrame
-        A row for each condition, method and trial: method, source, n_sources, n_samples, noise, trial, snr,
-        n_iter, status, and ``snr_N`` for each N of `score_at`. The SNR is in dB, and is that of
-        ``xica.metrics.snr(result.project_back(), mixture.images())``.
+        A row for each condition, method and trial: method, source, n_sources, n_samples, noise, trial, each
+        score, n_iter, status, and such as ``snr_N`` for each N of `score_at`. The SNR is in dB, and is that
+        of ``xica.metrics.snr(result.project_back(), mixture.images())``.
+
+    Warns
+    -----
+    TrialWarning
+        With the first error that each of your methods and scores raises. Such a trial's status is "failed".
 
     Examples
     --------

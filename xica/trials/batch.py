@@ -1,20 +1,26 @@
 """A batch of trials from its seeds to its scores, which alone leave the device."""
 
 import functools
-from collections.abc import Iterable, Sequence
+import itertools
+from typing import NamedTuple
 
 import numpy as np
 
-from .._core.backends import namespace, to_numpy
+from .._core.backends import move_like, namespace, to_numpy
 from .._core.interfaces import Array, Fields
+from .._core.linalg import identity, to_double
+from .._core.loop import Status
 from .._core.stacks import pad
 from .._kernels import Kernels
+from ..metrics import amari_index
 from ..separation import ica
 from ..separation.engine import White, fit_by_rank
 from ..separation.estimate import outcome
-from .generation import Batch, draw_batch
-from .methods import Method
-from .scoring import score, truth_of
+from .columns import FAILED, UNCOUNTED, score_columns
+from .generation import Batch, batch_holding, draw_batch
+from .methods import Method, OwnMethod
+from .own import Calls, Own
+from .scoring import Truth, score, truth_of, unit_rows
 from .separation import separate
 from .spec import Condition, Spec
 
@@ -22,39 +28,104 @@ type Scores = dict[str, Array]
 """For each column of the table that has to be computed, a (methods, trials) array."""
 
 
-def snr_columns(score_at: Iterable[int]) -> list[str]:
-    return ["snr", *(f"snr_{count}" for count in score_at)]
+class Scored(NamedTuple):
+    scores: Scores
+    errors: dict[str, str]
+    """For each of the user's functions that failed, a report of the first time."""
 
 
 @np.errstate(all="ignore")  # A failing trial has its status.
-def score_batch(spec: Spec, condition: Condition, first: int, backend: str) -> Scores:
-    batch = draw_batch(condition, first, backend)
-    _check_finite(batch, condition, first)
+def score_batch(spec: Spec, condition: Condition, wanted: range, backend: str) -> Scored:
+    """The wanted trials, which lie in one batch. Only users' functions of one trial skip the rest of it."""
+    batch, trials = (
+        draw_batch(condition, wanted.start, backend),
+        batch_holding(condition, wanted.start, backend),
+    )
+    _check_finite(batch, condition, trials.start)
     kernels, found = Kernels("auto", is_long_job=True), dict[str, Array]()
+    place = (
+        f"{condition.source.name}, {condition.n_sources} x {condition.n_samples}, noise {condition.noise:g}"
+    )
+    calls, numbers = Calls(wanted, place), namespace(batch.gains).arange(trials.start, trials.stop)
     centrings = [ica.centring(method.center, condition.dtype.kind == "c") for method in spec.methods]
     for centring in dict.fromkeys(centrings):
         methods = [method for method, own in zip(spec.methods, centrings, strict=True) if own is centring]
-        fit = functools.partial(_score_methods, kernels, methods, spec.score_at)
-        truth = batch._replace(signals=None, causes=None)
-        found |= fit_by_rank(kernels, batch.signals, condition.n_sources, centring, fit, truth)
-    table = np.stack([to_numpy(found[method.name]) for method in spec.methods])
-    names = {"n_iter": np.int32, "status": np.int8} | dict.fromkeys(snr_columns(spec.score_at), np.float32)
-    return {name: table[..., i].astype(dtype) for i, (name, dtype) in enumerate(names.items())}
+        fit = functools.partial(_score_methods, kernels, spec._replace(methods=tuple(methods)), calls)
+        signals = batch.signals if any(isinstance(method, OwnMethod) for method in methods) else None
+        extras = batch._replace(signals=signals, causes=None), numbers
+        found |= fit_by_rank(kernels, batch.signals, condition.n_sources, centring, fit, extras)
+    rows = slice(wanted.start - trials.start, wanted.stop - trials.start)
+    table = np.stack([to_numpy(found[method.name][rows]) for method in spec.methods])
+    columns = itertools.chain(*score_columns(spec.scores, spec.score_at))
+    names = {"n_iter": np.int32, "status": np.int8} | dict.fromkeys(columns, np.float32)
+    return Scored(
+        {name: table[..., i].astype(dtype) for i, (name, dtype) in enumerate(names.items())}, calls.errors
+    )
 
 
 def _score_methods(
-    kernels: Kernels, methods: list[Method], score_at: Sequence[int], white: White, batch: Batch
+    kernels: Kernels, spec: Spec, calls: Calls, white: White, extras: tuple[Batch, Array]
 ) -> Fields:
-    """For each method and trial, a row: the iterations, the status, the last SNR and those on the way."""
-    xp, truth, found = namespace(white.signals), truth_of(batch, white.whitening), {}
-    # Among a million mixing matrices, some are singular in single precision.
-    is_deficient = white.rank < batch.gains.shape[-2]
-    for method in methods:
-        end, on_the_way = separate(method, white, [count for count in score_at if count <= method.max_iter])
-        n_iter, _, status = outcome(xp, end, method.max_iter, is_deficient)
-        rows = xp.concat([n_iter[None], status[None], score(kernels, [end.W, *on_the_way], truth)])
-        found[method.name] = pad(rows.T, 3 + len(score_at), -1, np.nan)
+    """For each method and trial, a row: the iterations, the status and the `score_columns`."""
+    xp, (batch, numbers) = namespace(white.signals), extras
+    group, found = _Group(kernels, calls, white, batch, numbers, truth_of(batch, white.whitening)), {}
+    for method in spec.methods:
+        n_iter, status, estimates = group.separate(method, spec.score_at)
+        columns = []
+        for name, own in spec.scores.items():
+            values = (
+                score(kernels, estimates, group.truth)
+                if name == "snr"
+                else xp.stack([group.judge(own, W, status) for W in estimates])
+            )
+            columns.append(pad(values, 1 + len(spec.score_at), 0, np.nan))
+        found[method.name] = xp.concat([n_iter[None], status[None], *columns]).T
     return found
+
+
+class _Group(NamedTuple):
+    """The trials of a batch that have one rank. An estimate W acts on their white signals."""
+
+    kernels: Kernels
+    calls: Calls
+    white: White
+    batch: Batch
+    numbers: Array
+    truth: Truth
+
+    def separate(
+        self, method: Method | OwnMethod, score_at: tuple[int, ...]
+    ) -> tuple[Array, Array, list[Array]]:
+        """The iterations, the status, and the estimates at the end and on the way."""
+        xp, (n_trials, n_sources, _) = namespace(self.numbers), self.batch.gains.shape
+        # Among a million mixing matrices, some are singular in single precision.
+        is_deficient = self.white.rank < n_sources
+        if isinstance(method, Method):
+            end, on_the_way = separate(method, self.white, [n for n in score_at if n <= method.max_iter])
+            n_iter, _, status = outcome(xp, end, method.max_iter, is_deficient)
+            return n_iter, status, [end.W, *on_the_way]
+        inverse = self.white.whitening.inverse
+        demixing = xp.full((n_trials, n_sources, n_sources), np.nan, dtype=inverse.dtype)
+        has_failed = self.calls.fill(demixing, method.own, self.numbers, self.batch.signals)
+        ended = int(Status.RANK_DEFICIENT if is_deficient else Status.CONVERGED)
+        status = xp.where(xp.all(xp.isfinite(demixing), axis=(1, 2)), ended, int(Status.DIVERGED))
+        status[move_like(has_failed, status)] = FAILED
+        return xp.full(n_trials, UNCOUNTED), status, [demixing @ inverse]
+
+    def judge(self, own: Own | None, W: Array, status: Array) -> Array:
+        """A user's score, or else the Amari index. Where it raises an error, it marks the `status`."""
+        xp, (n_trials, n_sources, _) = namespace(W), self.batch.gains.shape
+        # With sources of unit power, no method gains by its scale.
+        demixing = pad(unit_rows(xp, to_double(xp, W)) @ self.white.whitening.matrix, n_sources, 1)
+        exists = xp.all(xp.isfinite(demixing), axis=(1, 2))
+        demixing = xp.where(exists[:, None, None], demixing, identity(xp, demixing))
+        mixing = to_double(xp, self.batch.gains[..., :n_sources])
+        if own is None:
+            return xp.where(exists, amari_index(demixing, mixing), np.nan)
+        values = xp.full(n_trials, np.nan)
+        has_failed = self.calls.fill(values, own, xp.where(exists, self.numbers, -1), demixing, mixing)
+        status[move_like(has_failed, status)] = FAILED
+        return xp.where(exists, values, np.nan)
 
 
 def _check_finite(batch: Batch, condition: Condition, first: int) -> None:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core.checks import check_choice
 from .._core.interfaces import Array
+from .columns import CONDITION, NOT_SCORES
 from .folder import Folder
-from .table import CONDITION, status_codes
+from .table import status_codes
 
 type Trials = pd.DataFrame | str | os.PathLike[str]
 type Cell = tuple[dict[str, Any], Array]
@@ -21,11 +23,21 @@ def open_cells(trials: Trials) -> "_TableCells | _FolderCells":
     return _FolderCells(trials) if isinstance(trials, str | os.PathLike) else _TableCells(trials)
 
 
+def chosen_score(cells: "_TableCells | _FolderCells", score: str | None) -> str:
+    """By default the SNR, or else the first score."""
+    names = [name for name in cells.columns if name not in NOT_SCORES]
+    if not names:
+        raise ValueError("trials must be a run's table or folder, but has no column of scores.")
+    score = score or ("snr" if "snr" in names else names[0])
+    check_choice("score", score, names)
+    return score
+
+
 class _TableCells:
     def __init__(self, table: pd.DataFrame) -> None:
         self._table, self.columns = table, list(getattr(table, "columns", []))
         keys = ["method", *CONDITION]
-        if missing := [name for name in (*keys, "snr", "n_iter", "status") if name not in self.columns]:
+        if missing := [name for name in (*keys, "n_iter", "status") if name not in self.columns]:
             raise ValueError(f"trials must be a run's table or folder, but has no column {missing[0]!r}.")
         if table.empty:
             raise ValueError("The table holds no trials.")
@@ -50,6 +62,22 @@ class _TableCells:
                 rows = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
             yield {str(key): value for key, value in labels.items()}, values[rows]
 
+    def differences(self, name: str, baseline: str) -> Iterator[Array]:
+        """For each cell, its values less the baseline's, in the trials that both have."""
+        check_choice("baseline", baseline, dict.fromkeys(labels["method"] for labels in self._labels))
+        if "trial" not in self.columns:
+            raise ValueError("Differences pair the rows by the column 'trial', which the table lacks.")
+
+        def by_trial() -> Iterator[tuple[Any, tuple[Any, ...], pd.Series]]:
+            for (labels, trials), (_, values) in zip(self.of("trial"), self.of(name), strict=True):
+                if not (own := pd.Series(values, trials, float)).index.is_unique:
+                    raise ValueError(f"{labels} has a trial twice, so no pairs can be formed. Pass one run.")
+                yield labels["method"], tuple(labels[key] for key in CONDITION), own
+
+        references = {condition: own for method, condition, own in by_trial() if method == baseline}
+        for _, condition, own in by_trial():
+            yield (own - references.get(condition, np.nan)).to_numpy()
+
 
 class _FolderCells:
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -60,10 +88,20 @@ class _FolderCells:
 
     def of(self, name: str) -> Iterator[Cell]:
         grid = self._folder.grid
+        for number, values in self._by_condition(name):
+            for method, own in zip(grid.methods, values, strict=True):
+                yield {"method": method} | grid.conditions[number], own
+
+    def differences(self, name: str, baseline: str) -> Iterator[Array]:
+        check_choice("baseline", baseline, methods := self._folder.grid.methods)
+        for _, values in self._by_condition(name):
+            yield from (own - values[methods.index(baseline)].astype(float) for own in values)
+
+    def _by_condition(self, name: str) -> Iterator[tuple[int, Array]]:
+        grid = self._folder.grid
         for number, group in itertools.groupby(self._chunks, lambda chunk: chunk.condition):
             chunks, first = list(group), 0
             values = np.empty((len(grid.methods), sum(chunk.n_trials for chunk in chunks)), grid.scores[name])
             for chunk in chunks:
                 values[:, first : (first := first + chunk.n_trials)] = self._folder.read(chunk, [name])[name]
-            for method, own in zip(grid.methods, values, strict=True):
-                yield {"method": method} | grid.conditions[number], own
+            yield number, values

@@ -1,13 +1,15 @@
 """Cutting a run into chunks that fit a memory budget, and working through one."""
 
+import collections
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core.threads import serial_blas, spread_each
-from .batch import Scores, score_batch
+from .batch import Scored, score_batch
 from .generation import batch_holding, batch_size, trial_entries
+from .methods import OwnMethod
 from .spec import MAX_TRIALS, Condition, Spec
 
 # A GPU takes one batch at a time, so there the default only sets how often scores are handed in.
@@ -32,13 +34,15 @@ class Chunk(NamedTuple):
 def batch_bytes(spec: Spec, condition: Condition, backend: str, n_trials: int = MAX_TRIALS) -> int:
     """The most memory that any batch of the first `n_trials` needs."""
     signals = _COPIES_OF_SIGNALS * condition.dtype.itemsize * trial_entries(condition)
-    per_score = _SCORING_BYTES * condition.n_sources**2 + 16 * len(spec.methods)
+    per_score = _SCORING_BYTES * condition.n_sources**2 + 16 * len(spec.methods) * len(spec.scores)
     last = batch_holding(condition, n_trials - 1, backend)
     return len(last) * (signals + (1 + len(spec.score_at)) * per_score)
 
 
 def chunk_length(spec: Spec, condition: Condition, backend: str, memory: float | None, most: int) -> int:
     """The trials of as many full batches as the budget could hold at once, and as `most` trials need."""
+    if any(isinstance(method, OwnMethod) and not method.own.is_batched for method in spec.methods):
+        return batch_size(condition, "numpy")  # It may be slow, and a crash should lose little.
     size = batch_size(condition, backend)
     n_affordable = int((memory or _BUDGET[backend]) // batch_bytes(spec, condition, backend))
     return size * max(min(n_affordable, -(-most // size)), 1)
@@ -57,22 +61,20 @@ def missing_chunks(finished: Iterable[Chunk], lengths: list[int], n_trials: int)
 
 def score_chunk(
     spec: Spec, chunk: Chunk, backend: str, advance: Callable[[int], object] | None = None
-) -> Scores:
+) -> Scored:
     """Each CPU thread takes whole batches. `advance` is told how many trials each one finished."""
-    condition = spec.conditions[chunk.condition]
-    batches = [batch_holding(condition, chunk.start, backend)]
-    while batches[-1].stop < chunk.stop:
-        batches.append(batch_holding(condition, batches[-1].stop, backend))
-    parts: list[Scores] = [{} for _ in batches]
+    condition, ends = spec.conditions[chunk.condition], [chunk.start]
+    while ends[-1] < chunk.stop:
+        ends.append(min(batch_holding(condition, ends[-1], backend).stop, chunk.stop))
+    found: dict[int, Scored] = {}
 
     def score_one(i: int) -> None:
-        trials = batches[i]
-        wanted = slice(max(chunk.start - trials.start, 0), chunk.stop - trials.start)
-        scores = score_batch(spec, condition, trials.start, backend)
-        parts[i] = {name: values[:, wanted] for name, values in scores.items()}
+        found[i] = score_batch(spec, condition, trials := range(ends[i], ends[i + 1]), backend)
         if advance:
-            advance(len(trials[wanted]))
+            advance(len(trials))
 
     with serial_blas:
-        spread_each(score_one, len(batches), is_worthwhile=backend == "numpy")
-    return {name: np.concatenate([part[name] for part in parts], axis=1) for name in parts[0]}
+        spread_each(score_one, len(ends) - 1, is_worthwhile=backend == "numpy")
+    parts, errors = zip(*(found[i] for i in range(len(found))), strict=True)
+    scores = {name: np.concatenate([part[name] for part in parts], axis=1) for name in parts[0]}
+    return Scored(scores, dict(collections.ChainMap(*errors)))

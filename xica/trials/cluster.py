@@ -8,7 +8,7 @@ from distributed import Client as Client
 from distributed import as_completed
 
 from .._core.backends import resolve_backend
-from .batch import Scores
+from .batch import Scored
 from .chunks import Chunk, score_chunk
 from .spec import Spec
 
@@ -25,7 +25,7 @@ def workers_backend(client: Any, backend: str) -> str:
 
 def score_chunks(
     client: Any, spec: Spec, chunks: Iterator[Chunk], backend: str, advance: Callable[[int], object]
-) -> Generator[tuple[Chunk, Scores], None, None]:
+) -> Generator[tuple[Chunk, Scored], None, None]:
     # As a task the specification is sent once and, unlike scattered data, outlives a worker.
     shared = client.submit(lambda: spec, pure=False)
     pending: dict[Any, Chunk] = {}

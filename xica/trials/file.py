@@ -12,6 +12,7 @@ from .api import with_defaults
 from .checks import check_keys
 
 _MOST_BYTES = 2**20
+_FUNCTION_KEYS = {"function", "from_uniform", "batched"}
 
 
 def read_options(path: Path) -> dict[str, Any]:
@@ -28,10 +29,10 @@ def read_options(path: Path) -> dict[str, Any]:
     if isinstance(options.get("out"), str) and options["out"]:
         options["out"] = path.parent / Path(options["out"]).expanduser()
     load = functools.cache(lambda name: runpy.run_path(str(path.parent / name)))
-    sources: Any = options.get("sources")
-    for source in sources if isinstance(sources, list) else [sources]:
-        for key in {"function", "from_uniform"}.intersection(source if isinstance(source, dict) else ()):
-            source[key] = _function(key, source[key], load)
+    for entries in (options.get(name, []) for name in ("sources", "methods", "scores")):
+        for entry in entries if isinstance(entries, list) else [entries]:
+            for key in _FUNCTION_KEYS.intersection(entry if isinstance(entry, dict) else ()):
+                entry[key] = _function(key, entry[key], load)
     return options
 
 

@@ -19,9 +19,12 @@ from .._core.files import writing
 from .._version import __version__
 from .batch import Scores
 from .chunks import Chunk
-from .table import CONDITION, Grid, Table, status_codes
+from .columns import CONDITION
+from .table import Grid, Table, status_codes
 
-_FORMAT, _VERSION = "xica trials", 1
+_FORMAT, _VERSION = "xica trials", 2
+_READABLE = [(_FORMAT, 1), (_FORMAT, _VERSION)]
+_IN_VERSION_1 = {"scores": [{"name": "snr"}]}  # It had no choice of scores.
 _MANIFEST = "manifest.json"
 _CHUNK_NAME = re.compile(r"(\d{4})-(\d{10})-(\d{10})\.parquet")
 _DRAFTS = "chunks/.*-*-*-*.parquet"
@@ -40,19 +43,20 @@ class Folder:
         try:
             self._manifest = json.loads(manifest.read_bytes())
             found = self._manifest["format"], self._manifest["format_version"]
-            if found == (_FORMAT, _VERSION):
-                self._description = dict(self._manifest["specification"])
+            if found in _READABLE:
+                stored = dict(self._manifest["specification"])
+                self._description = _IN_VERSION_1 | stored
                 self.grid = Grid(self._description)
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(
                 f"{manifest} is damaged, or is not that of a run of trials: {error!r}"
             ) from error
-        if found != (_FORMAT, _VERSION):
+        if found not in _READABLE:
             raise ValueError(
                 f"{manifest} has format {found[0]!r}, version {found[1]}, and this xica reads {_FORMAT!r}, "
-                f"version {_VERSION}."
+                f"up to version {_VERSION}."
             )
-        self._digest = hashlib.sha256(json.dumps(self._description, sort_keys=True).encode()).hexdigest()
+        self._digest = hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()
 
     @classmethod
     @contextlib.contextmanager
@@ -167,13 +171,15 @@ def _difference(there: Any, here: Any, place: str) -> str | None:
     """The first entry in which two descriptions differ."""
     if there == here:
         return None
-    if place == "methods" and len(there) == len(here):
+    if place in ("methods", "scores") and len(there) == len(here):
         there, here = ({f"[{i}]": entry for i, entry in enumerate(side)} for side in (there, here))
-    elif place == "methods":
+    elif place in ("methods", "scores"):
         there, here = ([entry["name"] for entry in side] for side in (there, here))
     if isinstance(there, dict) and isinstance(here, dict):
         key = next(key for key in [*here, *there] if there.get(key) != here.get(key))
         if place == "source_digests":
             return f"the function of source {key} gives other numbers now"
+        if key in ("function", "batched"):
+            return f"the function of {here['name']}, or a value that it uses, has changed"
         return _difference(there.get(key), here.get(key), f"{place} {key}".strip().replace(" [", "["))
     return f"{place} is {there!r} there and {here!r} here"

@@ -14,6 +14,7 @@ from ..separation.models import MODELS
 from ..separation.models.contrast import Contrast, checked_contrast
 from ..separation.rules import RULES
 from .checks import check_keys, check_label, listed
+from .own import Own, named_function
 
 _FUNCTIONS: dict[str, Any] = dict.fromkeys(["auto", *RULES], ica.auxica) | {
     "fastica": ica.fastica,
@@ -21,6 +22,7 @@ _FUNCTIONS: dict[str, Any] = dict.fromkeys(["auto", *RULES], ica.auxica) | {
 }
 SHARED_OPTIONS = ("contrast", "center", "max_iter", "tol")
 _OPTIONS = (*SHARED_OPTIONS, "step_size")
+_FORMS = ("function", "batched")
 
 
 class Method(NamedTuple):
@@ -46,10 +48,32 @@ class Method(NamedTuple):
         return self._asdict()
 
 
-def checked_methods(entry: Any, shared: Mapping[str, Any], bits: int) -> Iterator[Method]:
+class OwnMethod(NamedTuple):
+    """A user's function from signals to demixing matrices, which are scored on signals centred so."""
+
+    own: Own
+    center: bool | str
+
+    @property
+    def name(self) -> str:
+        return self.own.name
+
+    def describe(self) -> dict[str, Any]:
+        return self.own.describe() | {"center": self.center}
+
+
+def checked_methods(entry: Any, shared: Mapping[str, Any], bits: int) -> Iterator[Method | OwnMethod]:
     """One method for each combination of the entry's options. `shared` are those that it need not repeat."""
-    own = dict(entry) if isinstance(entry, Mapping) else {"method": entry}
-    check_keys(own, ("method", "name", *_OPTIONS), "a method")
+    own = dict(entry) if isinstance(entry, Mapping) else {"function" if callable(entry) else "method": entry}
+    check_keys(own, ("method", "name", *_FORMS, *_OPTIONS), "a method")
+    if any(form in own for form in _FORMS):
+        check_keys(own, ("name", *_FORMS, "center"), "a method of your own")
+        name, form, function = named_function("method", own, *_FORMS)
+        yield OwnMethod(
+            Own(name, function, form == "batched"),
+            _checked_center((dict(shared) | own).get("center", "auto")),
+        )
+        return
     if "method" not in own:
         raise ValueError(f'The key "method" is missing from {entry!r}.')
     method, name = own.pop("method"), own.pop("name", None)
@@ -70,14 +94,18 @@ def _label(name: str, options: Mapping[str, Any]) -> str:
     return f"{name}({', '.join(shown)})" if options else name
 
 
-def _checked_options(options: dict[str, Any], bits: int) -> dict[str, Any]:
-    contrast, center, tol = options["contrast"], options["center"], options["tol"]
+def _checked_center(center: Any) -> bool | str:
     check_choice("center", center, ("auto", True, False))
+    return "auto" if center == "auto" else bool(center)
+
+
+def _checked_options(options: dict[str, Any], bits: int) -> dict[str, Any]:
+    contrast, tol = options["contrast"], options["tol"]
     if not isinstance(contrast, Contrast):
         check_choice("contrast", contrast, MODELS)
     checked = {
         "contrast": checked_contrast(contrast) if isinstance(contrast, Contrast) else str(contrast),
-        "center": "auto" if center == "auto" else bool(center),
+        "center": _checked_center(options["center"]),
         "max_iter": check_whole("max_iter", options["max_iter"], 0, MAX_ITER),
         "tol": check_positive("tol", ica.default_tol(bits, contrast) if tol is None else tol, or_zero=True),
     }

@@ -49,7 +49,8 @@ def iteration_times(backend: str) -> Iterator[dict[str, Any]]:
     spec = checked_spec(with_defaults(EXPERIMENT | {"sources": "stationary"}))
     device = str(resolve_backend(backend))
     clock = time.process_time if device == "numpy" else time.perf_counter
-    rules = {method.method: method for method in spec.methods}
+    methods = [method for method in spec.methods if isinstance(method, Method)]
+    rules = {method.method: method for method in methods}
     batches: list[White] = []
 
     def keep(white: White, _: object) -> Fields:
@@ -65,7 +66,7 @@ def iteration_times(backend: str) -> Iterator[dict[str, Any]]:
         # What all methods need before and after is left out. A stall must not make the time negative.
         seconds = np.maximum(many - few, many / 2) / _TIMED_ITERATIONS / white.n_recordings
         each = dict(zip(rules, seconds, strict=True))
-        for method in spec.methods:
+        for method in methods:
             yield {"n_sources": condition.n_sources, "method": method.name, "seconds": each[method.method]}
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any
 
@@ -9,10 +10,11 @@ from tqdm import tqdm
 
 from .._core.backends import resolve_backend
 from .._core.checks import check_choice, check_whole
-from .batch import Scores
+from .batch import Scored, Scores
 from .checks import byte_count, check_fits
 from .chunks import Chunk, batch_bytes, chunk_length, missing_chunks, score_chunk
 from .folder import Folder
+from .own import TrialWarning
 from .spec import MAX_TRIALS, checked_spec
 
 _FEWEST_CLUSTER_CHUNKS = 256  # Where there are that many batches, so that no worker stands idle.
@@ -68,13 +70,17 @@ class Run:
         missing = missing_chunks(finished, self._lengths, self.n_trials)
         bar = tqdm(initial=self._count(finished), total=self._total, disable=not self._progress, **style)
         with bar, contextlib.closing(self._score(missing, bar.update)) as results:
-            for chunk, scores in results:
+            shown: set[str] = set()
+            for chunk, (scores, errors) in results:
                 for receive in receivers:
                     receive(chunk, scores)
+                for name in sorted(errors.keys() - shown):
+                    warnings.warn(errors[name], TrialWarning, stacklevel=4)
+                    shown.add(name)
 
     def _score(
         self, chunks: Iterator[Chunk], advance: Callable[[int], object]
-    ) -> Generator[tuple[Chunk, Scores], None, None]:
+    ) -> Generator[tuple[Chunk, Scored], None, None]:
         if self._client is None:
             return ((chunk, score_chunk(self.spec, chunk, self._backend, advance)) for chunk in chunks)
         from .cluster import score_chunks

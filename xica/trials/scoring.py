@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .._core.backends import namespace
 from .._core.interfaces import Array, Evaluator, Namespace
-from .._core.linalg import adjoint, diagonal, invert_unit_rows, power, row_power, to_double
+from .._core.linalg import adjoint, diagonal, invert_unit_rows, power, row_power, tiny, to_double
 from .._core.stacks import pad
 from .._core.whitening import Whitening
 from ..metrics.assignment import best_mean
@@ -45,11 +45,15 @@ def score(kernels: Evaluator, estimates: list[Array], truth: Truth) -> Array:
     return xp.where(xp.all(is_finite, axis=(1, 2)), snr, xp.nan).reshape(len(estimates), n_trials)
 
 
+def unit_rows(xp: Namespace, W: Array) -> Array:
+    """A row of zeros, for a source that was not found, stays so."""
+    return W / xp.sqrt(row_power(xp, W) + tiny(xp, W))
+
+
 def _pairwise_snr(
     xp: Namespace, _: None, W: Array, wanted: Array, overlap: Array, whiteness: Array, first_channel: Array
 ) -> tuple[Array]:
-    W = xp.astype(W, whiteness.dtype)
-    rows = W / xp.sqrt(row_power(xp, W))
+    rows = unit_rows(xp, xp.astype(W, whiteness.dtype))
     inverse, _ = invert_unit_rows(xp, rows)
     projected = (first_channel @ inverse).mT * rows
     given = diagonal(xp, projected @ whiteness @ adjoint(xp, projected))

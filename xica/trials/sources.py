@@ -14,7 +14,8 @@ from .._core.samples import for_each
 from .._core.sizes import DRAWN_TILE_ENTRIES
 from .._core.stacks import spans
 from ..datasets.synthetic import AMPLITUDES, from_parts, with_phase, with_sign
-from .checks import check_keys, check_label
+from .checks import check_keys
+from .own import named_function
 from .streams import uniform_pairs
 
 type FromUniform = Callable[[Namespace, Array, Array], Array]
@@ -113,12 +114,7 @@ def checked_source(entry: Any) -> Source:
         check_choice("source", entry, DISTRIBUTIONS)
         return Source(str(entry))
     check_keys(entry, ("name", "function", "from_uniform"), "a source")
-    functions = {key: value for key, value in entry.items() if key != "name"}
-    if len(functions) != 1 or not callable(function := next(iter(functions.values()))):
-        raise ValueError(f"A source of your own needs one callable, as function or from_uniform: {entry!r}.")
-    name = entry.get("name", getattr(function, "__name__", "<unnamed>").lstrip("_"))
-    if name in ("<lambda>", "<unnamed>"):
-        raise ValueError('Give that source a name: sources=[{"name": "mine", "function": ...}].')
-    if check_label("source", name) in DISTRIBUTIONS:
+    name, form, function = named_function("source", entry, "function", "from_uniform")
+    if name in DISTRIBUTIONS:
         raise ValueError(f"{name!r} is a built-in source. Give yours another name.")
-    return Source(name, **functions)
+    return Source(name, **{form: function})

@@ -12,7 +12,9 @@ from .._core.checks import check_choice, check_positive, check_whole
 from .._core.inputs import MAX_CHANNELS
 from .._core.loop import MAX_ITER
 from .checks import check_distinct, listed
-from .methods import SHARED_OPTIONS, Method, checked_methods
+from .columns import checked_scores
+from .methods import SHARED_OPTIONS, Method, OwnMethod, checked_methods
+from .own import Own
 from .sources import Source, checked_source
 from .streams import stream_key
 
@@ -39,11 +41,12 @@ class Condition(NamedTuple):
 
 
 class Spec(NamedTuple):
-    methods: tuple[Method, ...]
+    methods: tuple[Method | OwnMethod, ...]
     conditions: tuple[Condition, ...]
+    scores: dict[str, Own | None]
     score_at: tuple[int, ...]
     description: dict[str, Any]
-    """All of it as plain data. A user's function appears as a digest of what it gives."""
+    """All of it as plain data. A user's function appears as a digest."""
 
 
 def checked_spec(options: Mapping[str, Any]) -> Spec:
@@ -51,7 +54,7 @@ def checked_spec(options: Mapping[str, Any]) -> Spec:
     precision, seed = options["precision"], check_whole("seed", options["seed"], 0, math.inf)
     check_choice("precision", precision, _PRECISIONS)
     methods = _methods(options, bits := _PRECISIONS[precision])
-    score_at = _score_at(options, methods)
+    scores, score_at = checked_scores(options["scores"]), _score_at(options, methods)
     sources = [checked_source(entry) for entry in listed("sources", options["sources"])]
     axes = _axes(options, sources)
     conditions, digests = [], {}
@@ -65,14 +68,15 @@ def checked_spec(options: Mapping[str, Any]) -> Spec:
         "methods": [method.describe() for method in methods],
         **axes,
         "source_digests": digests,
+        "scores": [own.describe() if own else {"name": name} for name, own in scores.items()],
         "score_at": score_at,
         "precision": str(precision),
         "seed": seed,
     }
-    return Spec(tuple(methods), tuple(conditions), tuple(score_at), description)
+    return Spec(tuple(methods), tuple(conditions), scores, tuple(score_at), description)
 
 
-def _methods(options: Mapping[str, Any], bits: int) -> list[Method]:
+def _methods(options: Mapping[str, Any], bits: int) -> list[Method | OwnMethod]:
     shared = {key: options[key] for key in SHARED_OPTIONS if options[key] is not None}
     groups = (checked_methods(entry, shared, bits) for entry in listed("methods", options["methods"]))
     methods = list(itertools.islice(itertools.chain.from_iterable(groups), _MOST_METHODS + 1))
@@ -89,9 +93,13 @@ def _counts(options: Mapping[str, Any], name: str, lowest: int, highest: int) ->
     return [check_whole(name, value, lowest, highest) for value in values]
 
 
-def _score_at(options: Mapping[str, Any], methods: list[Method]) -> list[int]:
+def _score_at(options: Mapping[str, Any], methods: list[Method | OwnMethod]) -> list[int]:
     counts = sorted(set(_counts(options, "score_at", 0, MAX_ITER)))
-    most = max(method.max_iter for method in methods)
+    most = max((method.max_iter for method in methods if isinstance(method, Method)), default=None)
+    if most is None:
+        if counts:
+            raise ValueError("score_at needs a built-in method, since your own are scored only at their end.")
+        return counts
     if counts and counts[-1] > most:
         raise ValueError(f"score_at holds {counts[-1]}, but no method's max_iter is above {most}.")
     return counts

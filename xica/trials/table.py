@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from .._core.interfaces import Array
-from .._core.loop import Status
-from .batch import Scores, snr_columns
+from .batch import Scores
 from .checks import check_fits
 from .chunks import Chunk
+from .columns import CONDITION, STATUSES, score_columns
 
-CONDITION = ["source", "n_sources", "n_samples", "noise"]
-STATUSES = [status.name.lower() for status in Status]
 # Narrow types keep a row to 29 bytes. The categorical columns are held as their codes.
 _LABELS = {"method": "i2", "source": "i2", "n_sources": "i2", "n_samples": "i4", "noise": "f8", "trial": "i4"}
 _USE_A_FOLDER = (
@@ -24,7 +22,7 @@ _USE_A_FOLDER = (
 
 
 def status_codes(names: Any) -> Array:
-    """Values of `xica.Status`."""
+    """Values of `xica.Status`, or `FAILED`."""
     return pd.Categorical(names).set_categories(STATUSES).codes
 
 
@@ -36,8 +34,12 @@ class Grid:
         self.categories = {"method": self.methods, "source": description["sources"], "status": STATUSES}
         axes = (description[name] for name in ("sources", "n_sources", "n_samples", "noise"))
         self.conditions = [dict(zip(CONDITION, values, strict=True)) for values in itertools.product(*axes)]
-        final, *on_the_way = snr_columns(description["score_at"])
-        self.scores = {final: "f4", "n_iter": "i4", "status": "i1"} | dict.fromkeys(on_the_way, "f4")
+        self.score_names = [score["name"] for score in description["scores"]]
+        on_the_way = [
+            name for own in score_columns(self.score_names, description["score_at"]) for name in own[1:]
+        ]
+        self.scores = dict.fromkeys(self.score_names, "f4") | {"n_iter": "i4", "status": "i1"}
+        self.scores |= dict.fromkeys(on_the_way, "f4")
         codes = {name: np.min_scalar_type(-len(names) - 2).str for name, names in self.categories.items()}
         self.dtypes = _LABELS | self.scores | codes
 
