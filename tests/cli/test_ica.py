@@ -1,10 +1,12 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 
 import xica
+from tests.support.audio import RATE, scene
 from tests.support.checks import mixture, worst_correlation
 from xica.cli import main
 
@@ -39,7 +41,7 @@ def test_sources_come_back_in_the_inputs_format(name, capsys):
     assert worst_correlation(sources, TRIAL.sources) > 0.99
     assert worst_correlation(sources, xica.load("out/result.npz").sources) > 0.99999
     assert suffix != "wav" or abs(sources).max() < 1
-    assert len(list(Path("out").glob("[!.]*"))) == 6
+    assert len(list(Path("out").glob("[!.]*"))) == 6 + (suffix == "csv")
     report = capsys.readouterr().out.split()
     assert (report[report.index("Rank") + 1], report[report.index("Converged") + 1]) == ("3", "yes")
 
@@ -103,3 +105,55 @@ def test_bad_files_are_explained_and_nothing_is_written(name, write, message):
     with pytest.raises(SystemExit, match=message):
         main(["ica", name, "-o", "out"])
     assert not Path("out").exists()
+
+
+def test_gaps_take_no_part_and_are_empty_in_the_sources(capsys):
+    table = pd.DataFrame(TRIAL.signals.T, columns=["=Fz", "C,z", "Pz"])
+    table.iloc[:100, 1:] = table.iloc[500:520] = np.nan
+    table.iloc[:100, 0] = 1e6
+    table.to_csv("x.dat")
+    main(["ica", "x.dat", "--plot"])
+    sources, is_gap = pd.read_csv("x_ica/sources.csv").to_numpy().T, table.isna().any(axis=1).to_numpy()
+    assert Path("x_ica/sources.csv").read_text().splitlines()[1] == ",,"
+    assert (np.isnan(sources) == is_gap).all()
+    assert worst_correlation(sources[:, ~is_gap], TRIAL.sources[:, ~is_gap]) > 0.99
+    report = capsys.readouterr().out
+    assert "Channels    '=Fz', 'C,z', 'Pz'" in report
+    assert "Gaps        120 samples, not fitted: 0-99, 500-519" in report
+    assert "Left out    'column 1': a counter or a clock" in report
+
+    channels = pd.read_csv("x_ica/channels.csv", index_col="channel")
+    assert list(channels.index) == ["'=Fz", "C,z", "Pz"]
+    np.testing.assert_allclose(
+        channels.filter(regex="^mixing"), np.loadtxt("x_ica/mixing.csv", delimiter=",")
+    )
+    np.testing.assert_allclose(
+        channels.filter(like="demixing").T, np.loadtxt("x_ica/demixing.csv", delimiter=",")
+    )
+
+    main(["ica", "x.dat", "-n", "1", "--force"])
+    assert (pd.read_csv("x_ica/sources.csv")["source_0"].isna() == is_gap).all()
+    assert not list(Path("x_ica").glob("*.png"))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "write"),
+    [("wav", lambda path, x: soundfile.write(path, x / 30, 8000)), ("npy", np.save), ("csv", np.savetxt)],
+)
+def test_several_files_are_channels(suffix, write):
+    for name, channel in zip("abc", TRIAL.signals, strict=True):
+        write(f"{name}.{suffix}", channel)
+    main(["ica", *(f"{name}.{suffix}" for name in "abc")])
+    assert worst_correlation(xica.load("a_ica/result.npz").sources, TRIAL.sources) > 0.99
+    assert list(pd.read_csv("a_ica/channels.csv")["channel"]) == ["a", "b", "c"]
+    write(f"c.{suffix}", TRIAL.signals[2, 1:])
+    with pytest.raises(SystemExit, match=rf"unequal lengths.* c.{suffix} has"):
+        main(["ica", f"a.{suffix}", f"c.{suffix}"])
+
+
+@pytest.mark.parametrize("is_room", [True, False])
+def test_a_room_recording_is_sent_to_separate(is_room, capsys):
+    audio, images = scene()
+    soundfile.write("x.wav", audio.T if is_room else images[:, 0].T @ [[1, 0.6], [0.5, 1]], RATE, "FLOAT")
+    main(["ica", "x.wav"])
+    assert ("xica separate" in capsys.readouterr().err) == is_room

@@ -1,32 +1,47 @@
-"""Separate the channels of a .npy, CSV, TSV or audio file into independent sources."""
+"""Separate the channels of an array, a table, audio or an EEG or MEG recording into independent sources."""
 
 import argparse
+import dataclasses
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
+from ..io import eeg
+from ..io.channels import Selection
 from ..io.outputs import output_files
-from ..io.signals import SignalFile, read_signals, write_sources
+from ..io.signals import SignalFile, read_signals, write_channels, write_sources
+from ..io.text import spans
 from ..separation.ica import auxica
 from ..separation.models import MODELS
 from ..separation.result import ICAResult
 from ..separation.rules import RULES
+from ._delays import delayed_share
 from ._options import add_backend, add_output
 
 _AUXICA_OPTIONS = ("n_components", "method", "contrast", "max_iter", "tol", "backend")
+_MOST_DELAYED_SHARE = 0.05
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="its longer axis is taken for the samples")
+    parser.add_argument(
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="one recording, or a file for each of its channels",
+    )
     add_output(parser, "the folder to write to", "NAME_ica")
-    parser.add_argument("--plot", action="store_true", help="also draw the sources and the convergence")
+    parser.add_argument(
+        "--plot", action="store_true", help="also draw the sources, convergence and scalp maps"
+    )
     parser.add_argument(
         "--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,"
     )
-    parser.add_argument(
-        "--skip", action="append", default=[], metavar="COLUMN", help="a column to ignore; may be repeated"
-    )
+    for option, what in (("--channels", "the only channels to use"), ("--skip", "channels to leave out")):
+        text = f'{what}, as in Fz,Cz or "RAW_*"; may be repeated'
+        parser.add_argument(option, action="append", default=[], metavar="NAMES", help=text)
     parser.add_argument("-n", "--n-components", type=int, help="how many sources (default: the data's rank)")
     parser.add_argument("--method", choices=("auto", *RULES), default="auto")
     parser.add_argument("--contrast", choices=MODELS, default="auto")
@@ -36,47 +51,96 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    recording = read_signals(options.file, options.decimal, options.skip)
-    if recording.signals.shape[-2] < 2:
-        raise ValueError(f"{options.file} has fewer than two channels, so there is nothing to separate.")
-    if options.plot and recording.signals.ndim > 2:
-        raise ValueError(f"--plot draws one problem, and {options.file} holds a batch.")
-    folder = options.output or Path(f"{options.file.stem}_ica")
-    writers = dict(_writers(recording, options.plot))
-    chosen = {name: getattr(options, name) for name in _AUXICA_OPTIONS}
-    with output_files(folder, list(writers), inputs=[options.file], force=options.force) as drafts:
-        result = auxica(recording.signals, history=options.plot, **chosen)
+    recording = read_signals(options.files, options.decimal, Selection(options.channels, options.skip))
+    first = options.files[0]
+    _check(recording, first, options.plot)
+    stem = Path(first.stem).stem if first.suffix.lower() == ".gz" else first.stem
+    folder, writers = options.output or Path(f"{stem}_ica"), dict(_writers(recording, stem, options.plot))
+    with output_files(folder, list(writers), inputs=options.files, force=options.force) as drafts:
+        result = _fit(recording, options)
         for name, write in writers.items():
             write(drafts / name, result)
+        names = [name for name in writers if (drafts / name).exists()]
     for label, value in _report(recording, result):
         print(f"{label:12}{value}")
-    print(f"{'Wrote':12}{', '.join(writers)} in {folder}")
+    print(f"{'Wrote':12}{', '.join(names)} in {folder}")
+    is_audio = recording.suffix == ".wav"
+    if is_audio and delayed_share(result.sources, recording.sample_rate or 0) > _MOST_DELAYED_SHARE:
+        warnings.warn(
+            "The sources are still mixed with delays or echoes, as in a room, which one matrix cannot undo. "
+            "Use `xica separate` for a recording from microphones.",
+            stacklevel=1,
+        )
+
+
+def _check(recording: SignalFile, path: Path, with_plots: bool) -> None:
+    n_channels, is_good = recording.signals.shape[-2], recording.is_good
+    if n_channels < 2:
+        notes = "".join(f" Left out: {note}." for note in recording.left_out)
+        raise ValueError(f"{path} has fewer than two channels, so there is nothing to separate.{notes}")
+    if with_plots and recording.signals.ndim > 2:
+        raise ValueError(f"--plot draws one problem, and {path} holds a batch.")
+    if is_good is not None and is_good.sum() <= n_channels:
+        raise ValueError(f"Only {is_good.sum()} samples of {path} lie outside gaps and bad segments.")
+
+
+def _fit(recording: SignalFile, options: argparse.Namespace) -> ICAResult:
+    chosen = {name: getattr(options, name) for name in _AUXICA_OPTIONS} | {"history": options.plot}
+    signals, is_good = recording.signals, recording.is_good
+    if is_good is None:
+        return auxica(signals, **chosen)
+    scales = eeg.type_scales(signals, recording.info, is_good) if recording.info else np.ones((1, 1))
+    result = auxica(signals[:, is_good] / scales, **chosen)
+    result = dataclasses.replace(result, sources=result.demixing @ (signals / scales - result.mean))
+    return dataclasses.replace(
+        result,
+        demixing=result.demixing / scales.T,
+        mixing=result.mixing * scales,
+        mean=result.mean * scales,
+        _minimiser=result._minimiser / scales.T,
+    )
 
 
 def _writers(
-    recording: SignalFile, with_plots: bool
+    recording: SignalFile, stem: str, with_plots: bool
 ) -> Iterator[tuple[str, Callable[[Path, ICAResult], object]]]:
+    signals, suffix, names, rate, is_good, *_, info = recording
     yield "result.npz", lambda path, result: result.save(path)
-    yield f"sources{recording.suffix}", lambda path, result: write_sources(path, result.sources, recording)
-    if recording.suffix == ".npy":
+    yield f"sources{suffix}", lambda path, result: write_sources(path, result.sources, recording)
+    if suffix == ".npy":
         yield "demixing.npy", lambda path, result: np.save(path, result.demixing)
         yield "mixing.npy", lambda path, result: np.save(path, result.mixing)
     else:
         yield "demixing.csv", lambda path, result: np.savetxt(path, result.demixing, delimiter=",")
         yield "mixing.csv", lambda path, result: np.savetxt(path, result.mixing, delimiter=",")
+    if names and signals.ndim == 2:
+        yield "channels.csv", lambda path, result: write_channels(path, names, result.mixing, result.demixing)
+    if info:
+        yield f"{stem}-ica.fif", lambda path, result: eeg.write_mne_ica(path, result, signals, info, is_good)
     if with_plots:
-        from .. import plot
+        from ..plot import ica as plot
 
-        yield "sources.png", lambda path, result: plot.sources(result, recording.sample_rate).savefig(path)
+        yield "sources.png", lambda path, result: plot.sources(result, rate).savefig(path)
         yield "convergence.png", lambda path, result: plot.convergence(result).savefig(path)
+        if info:
+
+            def draw_maps(path: Path, result: ICAResult) -> None:
+                if maps := plot.scalp_maps(result, info):
+                    maps.savefig(path)
+
+            yield "maps.png", draw_maps
 
 
 def _report(recording: SignalFile, result: ICAResult) -> Iterator[tuple[str, str]]:
     *batch, n_channels, n_samples = recording.signals.shape
     problems = f", {result.rank.size} problems" if batch else ""
-    yield "Input", f"{n_channels} channels, {n_samples} samples{problems}"
-    if recording.left_out:
-        yield "Left out", f"{', '.join(map(repr, recording.left_out))}: text, or always rising like a time"
+    filtered = f", high-passed at {recording.info['highpass']:g} Hz" if recording.info else ""
+    yield "Input", f"{n_channels} channels, {n_samples} samples{problems}{filtered}"
+    if recording.names:
+        yield "Channels", ", ".join(map(repr, recording.names))
+    yield from (("Left out", note) for note in recording.left_out)
+    if recording.is_good is not None and len(bad := np.flatnonzero(~recording.is_good)):
+        yield "Marked bad" if recording.info else "Gaps", f"{len(bad)} samples, not fitted: {spans(bad)}"
     yield "Rank", _span(result.rank)
     yield "Sources", f"{result.sources.shape[-2]}, of which {_span(result.subgaussian.sum(-1))} sub-Gaussian"
     yield "Iterations", _span(result.n_iter)

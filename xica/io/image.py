@@ -8,6 +8,21 @@ import numpy as np
 from .._core.interfaces import Array
 
 LONGEST_SIDE = 320  # That of the slides' images. Photographs are reduced as they are read.
+_TURNS = dict(
+    enumerate(
+        [
+            "FLIP_LEFT_RIGHT",
+            "ROTATE_180",
+            "FLIP_TOP_BOTTOM",
+            "TRANSPOSE",
+            "ROTATE_270",
+            "TRANSVERSE",
+            "ROTATE_90",
+        ],
+        2,
+    )
+)
+"""What makes an image upright, by its EXIF orientation."""
 
 
 def read_image(path: str | os.PathLike[str]) -> Array:
@@ -17,17 +32,21 @@ def read_image(path: str | os.PathLike[str]) -> Array:
         with Image.open(path) as file:
             file.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
             return from_pillow(file)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, ValueError, TypeError, Image.DecompressionBombError) as error:
         raise ValueError(f"Cannot read {path} as an image: {error}") from error
 
 
 def from_pillow(image: Any) -> Array:
     """Upright and reduced, in RGBA or RGB. Grey of more than 8 bits comes as floats up to 1."""
-    from PIL import Image, ImageOps
+    from PIL import ExifTags, Image
 
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):
-        image = image.convert("F").point(lambda level: level / 65535)
+    # `ImageOps.exif_transpose` also writes the tags back, which fails if any has the wrong type.
+    image.load()  # This turns a TIFF upright, and removes its tag.
+    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
+    image = image.transpose(Image.Transpose[turn]) if turn else image.copy()
+    if image.mode.startswith("I"):  # Plain "I" does not say how many of its 32 bits are used.
+        white = 255 if image.mode == "I" and image.getextrema()[1] <= 255 else 65535
+        image = image.convert("F").point(lambda level: level / white)
     if image.mode != "F":
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BILINEAR)

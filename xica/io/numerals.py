@@ -1,19 +1,25 @@
 """Numbers in text, with a point or a comma before the decimals and the other between thousands."""
 
+import collections
 import math
 import re
 from collections.abc import Callable
 
-NUMBER_LIKE = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ".,"}
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark} ']\d{{3}})+") for mark in ".,"}
+_NUMBER = re.compile(r"[-+]?(\d*[.,]?\d+|\d+\.|[1-9]\d{0,2}([., ']\d{3})+([.,]\d+)?)([eE][-+]?\d+)?")
+
+
+def is_number(cell: str) -> bool:
+    """With either mark."""
+    return len(cell) < 400 and _NUMBER.fullmatch(cell) is not None
 
 
 def decimal_mark(numbers: list[tuple[int, int, str]]) -> str:
     """From the line, the column and the text of some numbers."""
-    for _, _, cell in numbers:
-        mark = max(".,", key=cell.rfind)
-        if mark in cell and not _GROUPED[mark].fullmatch(cell):
-            return mark
+    marked = ((max(".,", key=cell.rfind), cell) for _, _, cell in numbers)
+    votes = collections.Counter(m for m, cell in marked if m in cell and not _GROUPED[m].fullmatch(cell))
+    if votes:
+        return max(votes, key=votes.__getitem__)
     with_whole_numbers = {i for _, i, cell in numbers if cell.lstrip("+-").isdecimal()}
     for line, i, cell in numbers:
         if "," in cell or ("." in cell and i in with_whole_numbers):
@@ -24,12 +30,15 @@ def decimal_mark(numbers: list[tuple[int, int, str]]) -> str:
 def number_reader(decimal: str) -> Callable[[str], float]:
     """It gives NaN for anything but a number."""
     thousands = "," if decimal == "." else "."
+    grouping = str.maketrans(decimal, ".", f"{thousands} '")
 
     def to_number(cell: str) -> float:
-        if thousands in cell and not _GROUPED[thousands].fullmatch(cell.partition(decimal)[0]):
+        if _GROUPED[thousands].fullmatch(cell.partition(decimal)[0]):
+            cell = cell.translate(grouping)
+        elif thousands in cell or "_" in cell:
             return math.nan
         try:
-            return float(cell.replace(thousands, "").replace(decimal, "."))
+            return float(cell.replace(decimal, "."))
         except ValueError:
             return math.nan
 

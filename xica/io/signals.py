@@ -1,18 +1,26 @@
-"""Signals from an array, a table or an audio file, and their sources to a file of the same kind."""
+"""Signals from arrays, tables, audio or EEG, and their sources to a file of the same kind."""
 
+import csv
+import re
+import tokenize
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.inputs import as_signals
 from .._core.interfaces import Array
-from .audio import read_audio, write_audio
+from . import eeg
+from .audio import check_equal, read_audio, write_audio
+from .channels import Selection
 from .table import read_table
+from .text import as_text
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_TEXT = re.compile(rb"(\xff\xfe|\xfe\xff).[\0-\x7f].*|(?=.*\d)[^\0-\x08\x0e-\x19]*", re.DOTALL)
 _WAV_PEAK = 0.9  # At unit power, sources would clip.
+_ROWS_AT_ONCE = 1024
 
 
 class SignalFile(NamedTuple):
@@ -20,47 +28,97 @@ class SignalFile(NamedTuple):
     """(..., channels, samples)."""
     suffix: str
     """The kind of file to write its sources to."""
-    sample_rate: int | None = None
-    left_out: tuple[str, ...] = ()
-    """The columns that are not channels."""
+    names: Sequence[str] = ()
+    """Of the channels, if they have any."""
+    sample_rate: float | None = None
+    is_good: Array | None = None
+    """Which samples may take part in a fit, unless all may."""
+    left_out: Sequence[str] = ()
+    """Lines for the report."""
     is_transposed: bool = False
+    info: Any = None
+    """MNE's description of the channels."""
 
 
-def read_signals(path: Path, decimal: str | None = None, skipped: Sequence[str] = ()) -> SignalFile:
-    """`decimal` and `skipped` are those of `read_table`."""
+def read_signals(paths: Sequence[Path], decimal: str | None, selection: Selection) -> SignalFile:
+    """Several files are channels of one recording."""
+    files = [_read(path, decimal, selection) for path in paths]
+    if len(files) == 1:
+        return files[0]
+    if any(file.info for file in files):
+        raise ValueError(
+            "Several files are taken for channels of one recording. Give EEG or MEG one at a time."
+        )
+    check_equal(paths, [file.suffix for file in files], "kinds", "output")
+    check_equal(paths, [file.sample_rate for file in files], "sample rates", "Hz")
+    check_equal(paths, [file.signals.shape[-1] for file in files], "lengths", "samples")
+    check_equal(paths, [file.signals.shape[:-2] for file in files], "batches", "problems")
+    labels = [path.stem for path in paths] if len({path.stem for path in paths}) == len(paths) else paths
+    names, notes = list[str](), list[str]()
+    for label, file in zip(map(str, labels), files, strict=True):
+        own = file.names or range(1, file.signals.shape[-2] + 1)
+        names += [f"{label}: {name}" for name in own] if len(own) > 1 else [label]
+        notes += [f"{label}: {note}" for note in file.left_out]
+    signals = np.concatenate([file.signals for file in files], axis=-2)
+    is_good = _outside_gaps(signals) if files[0].suffix == ".csv" else None
+    return files[0]._replace(signals=signals, names=names, is_good=is_good, left_out=notes)
+
+
+def _read(path: Path, decimal: str | None, selection: Selection) -> SignalFile:
     if not path.is_file():
         raise FileNotFoundError(f"{path} is not a file.")
-    if path.suffix.lower() in _TABLE_SUFFIXES:
-        signals, left_out = read_table(path, decimal, skipped)
-        return SignalFile(signals, ".csv", left_out=left_out)
-    if skipped:
-        raise ValueError(f"--skip names columns of a table, and {path} is not .csv, .tsv or .txt.")
-    return _read_array(path) if path.suffix.lower() == ".npy" else _read_audio(path)
+    suffix = path.suffix.lower()
+    if path.name.lower().endswith(eeg.SUFFIXES):
+        signals, info, is_good, notes = eeg.read_eeg(path, selection)
+        return SignalFile(signals, ".npy", info["ch_names"], info["sfreq"], is_good, notes, info=info)
+    if suffix in eeg.COMPANIONS:
+        raise ValueError(f"{path} is a part of a recording. Name its {eeg.COMPANIONS[suffix]} file.")
+    with path.open("rb") as file:
+        is_text = _TEXT.fullmatch(file.read(2**13)) is not None
+    if suffix in _TABLE_SUFFIXES or is_text:
+        signals, names, notes = read_table(path, decimal, selection)
+        return SignalFile(signals, ".csv", names, is_good=_outside_gaps(signals), left_out=notes)
+    if selection.kept or selection.skipped:
+        raise ValueError(f"--channels and --skip take names, and the channels of {path} have none.")
+    if suffix == ".npy":
+        return _read_array(path)
+    signals, sample_rate = read_audio(path)
+    return SignalFile(signals, ".wav", sample_rate=sample_rate)
+
+
+def _outside_gaps(signals: Array) -> Array | None:
+    is_good = np.isfinite(signals).all(axis=0)
+    return None if is_good.all() else is_good
 
 
 def _read_array(path: Path) -> SignalFile:
     try:
-        signals = as_signals(np.lib.format.open_memmap(path, "r"), "The array")
-    except (TypeError, ValueError) as error:
+        signals = as_signals(np.atleast_2d(np.lib.format.open_memmap(path, "r")), "The array")
+    except (SyntaxError, TypeError, ValueError, tokenize.TokenError) as error:
         raise ValueError(f"Cannot read {path} as a NumPy array of signals: {error}") from error
     is_transposed = signals.shape[-2] > signals.shape[-1]
     return SignalFile(signals.mT if is_transposed else signals, ".npy", is_transposed=is_transposed)
 
 
-def _read_audio(path: Path) -> SignalFile:
-    try:
-        signals, sample_rate = read_audio(path)
-    except ValueError as error:
-        raise ValueError(f"{error} Arrays and tables must end in .npy, .csv, .tsv or .txt.") from error
-    return SignalFile(signals, ".wav", sample_rate)
-
-
 def write_sources(path: Path, sources: Array, like: SignalFile) -> None:
-    if like.sample_rate:
+    if like.suffix == ".wav":
         levelled = sources * (_WAV_PEAK / abs(sources).max(axis=-1, keepdims=True))
-        write_audio(path, levelled, like.sample_rate)
+        write_audio(path, levelled, int(like.sample_rate or 0))
     elif like.suffix == ".npy":
         np.save(path, sources.mT if like.is_transposed else sources)
     else:
-        header = ",".join(f"source_{number}" for number in range(len(sources)))
-        np.savetxt(path, sources.T, fmt="%.10g", delimiter=",", header=header, comments="")
+        line = ",".join(["%.10g"] * len(sources)) + "\n"
+        empty = "" if len(sources) > 1 else '""'  # Readers skip a blank line.
+        with path.open("w") as file:
+            print(*(f"source_{number}" for number in range(len(sources))), sep=",", file=file)
+            for start in range(0, sources.shape[1], _ROWS_AT_ONCE):
+                rows = sources[:, start : start + _ROWS_AT_ONCE].T
+                file.write((line * len(rows) % tuple(rows.ravel().tolist())).replace("nan", empty))
+
+
+def write_channels(path: Path, names: Sequence[str], mixing: Array, demixing: Array) -> None:
+    """A row for each channel, with its entries of both matrices."""
+    titles = [f"{matrix}_{number}" for matrix in ("mixing", "demixing") for number in range(len(demixing))]
+    rows = zip(map(as_text, names), *mixing.T.tolist(), *demixing.tolist(), strict=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["channel", *titles], *rows])

@@ -1,159 +1,157 @@
-"""Signals from delimited text, as people and spreadsheets save it."""
+"""Signals from delimited text: which columns are channels, and which rows are samples."""
 
-import array
-import collections
-import contextlib
 import csv
 import itertools
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core.interfaces import Array
-from .numerals import NUMBER_LIKE, decimal_mark, number_reader
-from .text import DELIMITERS, Row, read_text, split_rows
+from .channels import Selection, left_out
+from .clocks import is_clock
+from .grid import Grid, parse
+from .header import find_header
+from .text import read_text, spans
 
 MAX_BYTES = 2**30
-_LINES_TO_JUDGE_BY = 500
-_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)")  # But not a spreadsheet's #DIV/0! or #N/A.
-_TYPESET = str.maketrans("\u2212", "-", "\u00a0\u202f")  # A minus sign, and spaces between thousands.
+_CLOCK = "a counter or a clock"
+_TIME = re.compile(r"([A-Z][a-z]{2},? ){0,2}[-+\d\s:/.,TZ]+([A-Z][a-z]{2}[-+\d\s:/.,]+)?([AP]M|UTC)?")
+_NUMBER_WITH_SIGNS = re.compile(r"\W*\d[\d.,]*\W*")
+_SUMMARY = re.compile(r"((grand )?total|sum(me)?|mean|average|median|min|max|std|sd|count)\W*", re.IGNORECASE)
 
 
-class _Layout(NamedTuple):
-    delimiter: str
-    sample: list[Row]
-    """The first rows of data."""
-    typical: Row
+class Table(NamedTuple):
+    signals: Array
+    """(channels, samples), with NaN in the gaps."""
     names: list[str]
-    number_columns: list[int]
-    text_columns: list[int]
+    left_out: list[str]
+    """Lines for the report."""
 
 
-def read_table(
-    path: Path, decimal: str | None = None, skipped: Sequence[str] = ()
-) -> tuple[Array, tuple[str, ...]]:
-    """The channels, which lie along the table's longer side, and the names of the columns left out.
-
-    Those hold text, or only ever rise, as times and row numbers do. `skipped` names others to ignore.
-    """
+def read_table(path: Path, decimal: str | None = None, selection: Selection | None = None) -> Table:
+    """The samples lie along the table's longer side."""
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB for text. Save it as .npy.")
-    lines = read_text(path).translate(_TYPESET).splitlines()
+    text = read_text(path)
     try:
-        layout = _find_layout(lines, {name.casefold() for name in skipped})
-        values = _values(lines, layout, decimal or _decimal_mark(layout))
+        grid = parse(text, decimal)
+        del text
+        return _table(grid, selection or Selection())
     except (csv.Error, ValueError) as error:
         raise ValueError(f"{path}: {error}") from error
-    names = [layout.names[i] for i in layout.number_columns]
-    if values.shape[1] > len(values):
-        values, names = values.T, [f"row {number + 1}" for number in range(len(values))]
-    is_axis = (np.diff(values, axis=0) >= 0).all(axis=0) & (values[-1] > values[0])
-    texts = [i for i in layout.text_columns if any(cells[i : i + 1] != [""] for _, cells in layout.sample)]
-    return values.T[~is_axis], (*(layout.names[i] for i in texts), *itertools.compress(names, is_axis))
 
 
-def _find_layout(lines: list[str], skipped: set[str]) -> _Layout:
-    samples = {mark: list(itertools.islice(_rows(lines, mark), _LINES_TO_JUDGE_BY)) for mark in DELIMITERS}
-    delimiter = max(samples, key=lambda mark: _fit(samples[mark]))
-    sample = samples[delimiter]
-    patterns = collections.Counter(filter(None, (_number_columns(cells) for _, cells in sample)))
-    columns = max(patterns, key=patterns.__getitem__, default=())
-    start = next((i for i, (_, cells) in enumerate(sample) if _is_data(cells, columns)), len(sample))
-    typical = [row for row in sample[start:] if _number_columns(row[1]) == columns]
-    if not (columns and typical):
-        raise ValueError("found no table of numbers.")
-    names = _names(sample[:start], max(len(cells) for _, cells in typical), skipped)
-    kept = [i for i, name in enumerate(names) if name.casefold() not in skipped]
-    numbers, texts = [i for i in kept if i in columns], [i for i in kept if i not in columns]
-    if not numbers:
-        raise ValueError("--skip leaves no column of numbers.")
-    return _Layout(delimiter, sample[start:], typical[0], names, numbers, texts)
+def _table(grid: Grid, selection: Selection) -> Table:
+    names = [f"column {number + 1}" for number in range(grid.numbers.shape[1])]
+    if len(grid.numeric_columns) > np.isfinite(grid.numbers).sum(axis=0).max():
+        grid, names = grid.transposed(), [f"row {line}" for line in grid.lines]
+    start, header = find_header(grid)
+    names = [own or name for own, name in itertools.zip_longest(header, names)]
+    stop = start + _before_footer(grid.rows(np.s_[start:]))
+    body = grid.rows(np.s_[start:stop])
+
+    reasons = _reasons(body, names, selection)
+    if not (is_channel := reasons == "").any():
+        raise ValueError(f"no channel is left. {'. '.join(left_out(names, reasons))}.")
+    is_sample = np.isfinite(body.numbers[:, is_channel]).any(axis=1)
+    _check_cells(body, is_sample, names, reasons, len(header))
+    is_event = _find_events(body, is_sample, is_channel)
+    is_filled = np.isfinite(body.numbers).any(axis=1) | body.codes.any(axis=1)
+    first, last = np.flatnonzero(is_filled & ~is_event)[[0, -1]]
+    rows = first + np.flatnonzero(~is_event[first : last + 1])
+
+    is_blank = (reasons == "empty") & [not name for name in header + [""] * (len(names) - len(header))]
+    notes = left_out(names, np.where(is_blank, "", reasons))
+    for lines, what in [
+        (grid.lines[:start], "above the samples"),
+        (body.lines[is_event], f"{is_event.sum():,} with text but no sample, such as events"),
+        (grid.lines[stop:], "below the samples"),
+    ]:
+        notes += [f"{grid.unit}{'s' * (len(lines) > 1)} {spans(lines)}: {what}"] if len(lines) else []
+    return Table(body.numbers.T[np.ix_(is_channel, rows)], list(itertools.compress(names, is_channel)), notes)
 
 
-def _names(above: list[Row], width: int, skipped: set[str]) -> list[str]:
-    """A skipped name marks the header, which is wider than the data if the last column is mostly empty."""
-    headers = (c for _, c in above if len(c) == width or not skipped.isdisjoint(map(str.casefold, c)))
-    cells = next(headers, [])
-    names = [name or f"column {i + 1}" for i, name in enumerate(cells + [""] * (width - len(cells)))]
-    if unknown := skipped.difference(map(str.casefold, names)):
-        raise ValueError(f"no column is named {min(unknown)!r}. They are {', '.join(map(repr, names))}.")
-    return names
+def _before_footer(body: Grid) -> int:
+    """How many rows come before any totals, remarks and empty rows at the end."""
+    has_number = np.isfinite(body.numbers)
+    is_labelled = body.is_text[:, 0].mean() > 0.5
+    for row in reversed(range(len(has_number))):
+        if body.is_text[row, 0]:
+            is_sample = is_labelled and not _SUMMARY.fullmatch(body.cell(row, 0))
+        else:
+            is_sample = has_number[row].any() or body.codes[row].any()
+        if is_sample:
+            return row + 1
+    raise ValueError("found no table of numbers.")
 
 
-def _decimal_mark(layout: _Layout) -> str:
-    columns = set(layout.number_columns)
-    numbers = ((line, i, cells[i]) for line, cells in layout.sample for i in _number_columns(cells))
-    return decimal_mark([(line, i, cell) for line, i, cell in numbers if i in columns])
+def _reasons(body: Grid, names: list[str], selection: Selection) -> Array:
+    """Why each column is not a channel, which is "" if it is one."""
+    reasons, counts = selection.reasons(names), np.isfinite(body.numbers).sum(axis=0)
+    is_filled = body.is_text.any(axis=0)
+    for column in np.flatnonzero(reasons == ""):
+        if not counts[column]:
+            reasons[column] = "text" if is_filled[column] else "empty"
+        elif not selection.kept and is_clock(body.numbers[:, column], names[column]):
+            reasons[column] = _CLOCK
+    if selection.kept:
+        return reasons
+    is_sparse = 2 * counts < counts[reasons == ""].max(initial=0)
+    is_sample = np.isfinite(body.numbers[:, (reasons == "") & ~is_sparse]).any(axis=1)
+    for column in np.flatnonzero(reasons == ""):
+        numbers, codes = body.numbers[:, column], body.codes[is_sample & body.is_text[:, column], column]
+        if not len(codes):
+            reasons[column] = "mostly empty" if is_sparse[column] else ""
+        elif is_sparse[column] or np.nanmin(numbers) == np.nanmax(numbers):  # Markers among blanks or zeros
+            is_misspelt = any(_NUMBER_WITH_SIGNS.fullmatch(body.words[code]) for code in np.unique(codes))
+            reasons[column] = "" if is_misspelt else "text"
+    return reasons
 
 
-def _values(lines: list[str], layout: _Layout, decimal: str) -> Array:
-    if decimal == "." and (plain := _plain_values(lines, layout)) is not None:
-        return plain
-    to_number, values = number_reader(decimal), array.array("d")
-    for line, cells in _data_rows(lines, layout):
-        for i in layout.number_columns:
-            if not math.isfinite(value := to_number(cells[i])):
-                raise ValueError(
-                    f"line {line} has {cells[i]!r} for {layout.names[i]!r}. Put a number there, or remove "
-                    "the line."
-                )
-            values.append(value)
-    return np.reshape(values, (-1, len(layout.number_columns)))
-
-
-def _plain_values(lines: list[str], layout: _Layout) -> Array | None:
-    """A clean table, several times faster. It declines any other."""
-    with contextlib.suppress(ValueError):
-        body = lines[layout.sample[0][0] - 1 :]
-        values = np.loadtxt(body, delimiter=layout.delimiter.strip(" ") or None, comments=None, ndmin=2)
-        if not layout.text_columns and values.shape[1] == len(layout.names) and np.isfinite(values).all():
-            return values[:, layout.number_columns]
-    return None
-
-
-def _data_rows(lines: list[str], layout: _Layout) -> Iterator[Row]:
-    """All of one width, and with no number where the others have text."""
-    width, first_line, (typical_line, typical) = len(layout.names), layout.sample[0][0], layout.typical
-    for line, cells in _rows(lines, layout.delimiter):
-        if line < first_line or (len(cells) == 1 and not _number_columns(cells)):
-            continue  # A header, or a remark such as "Exported on Monday".
-        if len(cells) > width:
+def _check_cells(body: Grid, is_sample: Array, names: list[str], reasons: Array, n_named: int) -> None:
+    is_channel, width = reasons == "", max(n_named, int(np.median(body.widths[is_sample])))
+    is_extra = np.isfinite(body.numbers[:, width:]) & (reasons[width:] != "in --skip")
+    for row in np.flatnonzero(is_sample & (is_extra.any(axis=1) | (body.widths > len(names) + 1)))[:1]:
+        if is_extra[row].any() or np.isfinite(body.numbers[row, -1]):
             raise ValueError(
-                f"line {line} has {len(cells)} cells, and the others have {width}. Remove the rest, or name "
-                "their columns with --skip."
+                f"{body.place(row)} has {body.widths[row]} cells, and the others have {width}. Remove the "
+                f"rest, or pass --skip {names[min(width, len(names) - 1)]!r}."
             )
-        cells += [""] * (width - len(cells))
-        for i in layout.text_columns:
-            if NUMBER_LIKE.fullmatch(cells[i]):
-                raise ValueError(
-                    f"column {i + 1} has a number on line {line}, but {''.join(typical[i : i + 1])!r} on "
-                    f"line {typical_line}. Make all of its cells plain numbers, or pass "
-                    f"--skip {layout.names[i]!r}."
-                )
-        yield line, cells
+    # Among the samples, a second header or the same word for every channel is no event.
+    is_inside = np.maximum.accumulate(is_sample) & np.maximum.accumulate(is_sample[::-1])[::-1]
+    is_wrong = body.is_text & (is_channel | (reasons == _CLOCK)) & is_sample[:, None]
+    for row in np.flatnonzero(is_inside & body.is_text[:, is_channel].all(axis=1)).tolist():
+        cells = {body.cell(row, column) for column in np.flatnonzero(is_channel).tolist()}
+        if cells <= set(names):
+            raise ValueError(f"{body.place(row)} repeats the header. Put each table in a file of its own.")
+        is_wrong[row] |= is_channel & (len(cells) == 1 < is_channel.sum())
+    for row, column in np.argwhere(is_wrong)[:1]:
+        raise ValueError(
+            f"{body.place(row)} has {body.cell(row, column)!r} for {names[column]!r}. Put a plain number "
+            f"there, leave the cell empty, or pass --skip {names[column]!r}."
+        )
 
 
-def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    return (row for row in split_rows(lines, delimiter) if not _COMMENT.match(row[1][0]))
-
-
-def _number_columns(cells: list[str]) -> tuple[int, ...]:
-    return tuple(i for i, cell in enumerate(cells) if NUMBER_LIKE.fullmatch(cell))
-
-
-def _fit(sample: list[Row]) -> int:
-    """The wrong delimiter leaves few numbers, or cuts them into pieces that hold the right one."""
-    cells = [cell for _, row in sample for cell in row]
-    n_numbers = sum(1 for cell in cells if NUMBER_LIKE.fullmatch(cell))
-    return n_numbers - 2 * sum(1 for cell in cells if re.search(r"\d\s*[\t;| ]\s*[-+]?\d", cell))
-
-
-def _is_data(cells: list[str], columns: tuple[int, ...]) -> bool:
-    """A first row with a gap is data, so that the gap is reported. Channels named 0, 1, 2 are a header."""
-    numbers = [cells[i] for i in _number_columns(cells) if i in columns]
-    is_numbering = any(numbers == [str(first + i) for i in range(len(numbers))] for first in (0, 1))
-    return 2 * len(numbers) >= len(columns) and not is_numbering
+def _find_events(body: Grid, is_sample: Array, is_channel: Array) -> Array:
+    """A row without a sample is a gap, unless it holds more than a time and the labels that samples have."""
+    samples, others = np.flatnonzero(is_sample), np.flatnonzero(~is_sample)
+    is_event = np.zeros(len(is_sample), bool)
+    if not len(others):
+        return is_event
+    following = np.searchsorted(samples, others).clip(1, None).clip(None, len(samples) - 1)
+    before, own, after = (
+        np.where(body.is_text[rows], body.codes[rows], 0)
+        for rows in (samples[following - 1], others, samples[following])
+    )
+    is_identifier = np.mean(np.diff(body.codes[samples[:1000]], axis=0, prepend=0) != 0, axis=0) > 0.5
+    is_label = (before > 0) & (after > 0) & ((own == before) | (own == after) | is_identifier)
+    is_label &= (body.widths[others] > 1)[:, None]
+    codes = np.unique([before, own])
+    is_time = np.zeros(len(body.words), bool)
+    is_time[codes] = [bool(_TIME.fullmatch(body.words[code])) for code in codes]
+    is_news = (own > 0) & np.where(is_time[own], before == 0, is_time[before] | ~is_label)
+    is_marker = ~is_channel & (np.isfinite(body.numbers)[samples].mean(axis=0) < 0.5)
+    is_event[others] = is_news.any(axis=1) | np.isfinite(body.numbers[others][:, is_marker]).any(axis=1)
+    return is_event

@@ -1,13 +1,19 @@
 """Text files in any common encoding, and their rows of cells."""
 
+import contextlib
 import csv
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from .._core.interfaces import Array
+
 DELIMITERS = ("\t", ";", ",", "|", " ")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_COMMON_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_MOST_SPANS = 20
 _FORMULA = re.compile(r"\s*[-+=@]")
 
 Row = tuple[int, list[str]]
@@ -15,9 +21,16 @@ Row = tuple[int, list[str]]
 
 
 def read_text(path: Path) -> str:
-    import charset_normalizer
+    content = path.read_bytes()
+    with contextlib.suppress(UnicodeDecodeError):  # Detection takes some valid UTF-8 for Windows-1252.
+        if b"\0" not in content[:100]:
+            return content.decode("utf-8-sig")
+    from charset_normalizer import from_bytes
 
-    return str(charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1).best() or "")
+    for encodings in (_COMMON_ENCODINGS, None):
+        if (best := from_bytes(content, cp_isolation=encodings, threshold=1).best()) is not None:
+            return str(best)
+    raise ValueError(f"{path} is not text in a known encoding. Save it as UTF-8.")
 
 
 def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
@@ -29,6 +42,13 @@ def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
             cells.pop()
         if cells:
             yield reader.line_num, cells
+
+
+def spans(numbers: Array) -> str:
+    """Rising whole numbers, as in "1-4, 9"."""
+    firsts, lasts = numbers[np.diff(numbers, prepend=-2) > 1], numbers[np.diff(numbers, append=np.inf) > 1]
+    shown = (f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts[:_MOST_SPANS], lasts, strict=False))
+    return ", ".join(shown) + (f" and more up to {lasts[-1]}" if len(firsts) > _MOST_SPANS else "")
 
 
 def as_text(name: str) -> str:

@@ -1,5 +1,8 @@
 """Figures of one separation."""
 
+import warnings
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -11,12 +14,13 @@ from ..separation.result import ICAResult
 
 _MOST_POINTS = 4000
 _MOST_CURVES = 100
+_MOST_MAPS, _MAPS_IN_A_ROW, _FEWEST_POSITIONS = 64, 8, 4
 
 
 def sources(signals: ICAResult | Array, sample_rate: float | None = None, *, label: str = "Source") -> Figure:
     """One trace a row, each scaled to its own peak: a result's sources, or any (channels, samples) array.
 
-    Of complex signals the real part is drawn.
+    Of complex signals the real part is drawn. NaN leaves a gap.
     """
     given = signals.sources if isinstance(signals, ICAResult) else signals
     rows = to_numpy(as_signals(given, "signals")).real
@@ -26,8 +30,8 @@ def sources(signals: ICAResult | Array, sample_rate: float | None = None, *, lab
     figure = Figure(figsize=(10, min(1 + 0.55 * len(rows), 40)), layout="constrained")
     axes = figure.subplots()
     for number, row in enumerate(rows):
-        times, values = _outline(row - row.mean())
-        axes.plot(period * times, number - 0.55 * values / (abs(values).max() or 1), linewidth=0.6)
+        times, values = _outline(row - np.nanmean(row))
+        axes.plot(period * times, number - 0.55 * values / (np.nanmax(abs(values)) or 1), linewidth=0.6)
     axes.set(xlabel="Sample" if sample_rate is None else "Time (s)", ylabel=label, yticks=range(len(rows)))
     axes.set(xlim=(0, period * rows.shape[1]), ylim=(len(rows) - 0.3, -0.7))
     return figure
@@ -38,7 +42,7 @@ def _outline(row: Array) -> tuple[Array, Array]:
     if len(row) <= _MOST_POINTS:
         return np.arange(len(row)), row
     starts = np.linspace(0, len(row), _MOST_POINTS // 2, endpoint=False).astype(int)
-    extremes = np.column_stack([np.minimum.reduceat(row, starts), np.maximum.reduceat(row, starts)])
+    extremes = np.column_stack([np.fmin.reduceat(row, starts), np.fmax.reduceat(row, starts)])
     return np.repeat(starts, 2), extremes.ravel()
 
 
@@ -54,4 +58,27 @@ def convergence(result: ICAResult) -> Figure:
     axes.plot(np.where(distance > 0, distance, np.nan).T, linewidth=1)
     axes.set(xlabel="Iteration", ylabel="|J - final J|", yscale="log" if distance.any() else "linear")
     axes.grid(alpha=0.3)
+    return figure
+
+
+def scalp_maps(result: ICAResult, info: Any) -> Figure | None:
+    """The first sources' mixing at the first type of sensor with positions in MNE's `info`, if any."""
+    import mne
+
+    positions, kinds = np.array([own["loc"][:3] for own in info["chs"]]), np.array(info.get_channel_types())
+    is_placed = np.isfinite(positions).all(axis=1) & positions.any(axis=1)
+    choices = (np.flatnonzero(is_placed & (kinds == kind)) for kind in ("eeg", "mag", "grad"))
+    if (picks := next((own for own in choices if len(own) >= _FEWEST_POSITIONS), None)) is None:
+        return None
+    patterns, sensors = to_numpy(result.mixing)[picks, :_MOST_MAPS].T, mne.pick_info(info, picks)
+    n_rows, n_columns = -(-len(patterns) // _MAPS_IN_A_ROW), min(len(patterns), _MAPS_IN_A_ROW)
+    figure = Figure(figsize=(1.5 * n_columns, 1.6 * n_rows), layout="constrained")
+    for number, pattern in enumerate(patterns):
+        axes = figure.add_subplot(n_rows, n_columns, number + 1, title=f"Source {number}")
+        try:
+            with mne.use_log_level("error"):
+                mne.viz.plot_topomap(pattern, sensors, axes=axes, show=False)
+        except ValueError as error:  # Such as sensors that share a position
+            warnings.warn(f"There are no scalp maps: {error}", stacklevel=2)
+            return None
     return figure

@@ -1,0 +1,85 @@
+"""Where a grid's samples start, and what its columns are called."""
+
+import re
+
+import numpy as np
+
+from .clocks import CLOCK_NAME, is_clock
+from .grid import Grid
+
+_MOST_HEADER_ROWS = 100
+_UNIT = re.compile(r"|[\[(].*[\])]|[fpnuµμmk]?(V|s|T|g|Hz|S)|sec|%|°C|a\.u\.")
+
+
+def find_header(grid: Grid) -> tuple[int, list[str]]:
+    """The first row of the body, and the names in the header, of which any may be empty."""
+    counts = np.isfinite(grid.numbers[:, grid.numeric_columns]).sum(axis=1)
+    full_rows = np.flatnonzero(counts >= np.median(counts[counts > 0]))
+    if _is_numbering(grid, full_rows[0]):
+        full_rows = full_rows[1:]
+    if not len(full_rows):
+        raise ValueError("found no table of numbers.")
+    first = full_rows[0]
+
+    # Samples with gaps, and events, may come before the first full row.
+    has_text = grid.is_text[:first, grid.numeric_columns].any(axis=1)
+    rows = {*np.flatnonzero(has_text)[-_MOST_HEADER_ROWS:], *range(min(first, _MOST_HEADER_ROWS))}
+    headers = {row: names for row in sorted(rows) if (names := _as_names(grid, row, first))}
+    if not headers:
+        is_title = has_text | (grid.widths[:first] <= grid.numeric_columns[-1])
+        is_sample = ~is_title & (2 * counts[:first] >= len(grid.numeric_columns))
+        first = np.flatnonzero(is_sample).min(initial=first)
+        return int(np.flatnonzero(is_title[:first]).max(initial=-1)) + 1, []
+    return max(headers) + 1, max(reversed(headers.values()), key=_is_not_units)
+
+
+def _is_not_units(names: list[str]) -> bool:
+    own = {name for name in names if not (_UNIT.fullmatch(name) or name.isdigit())}
+    return 2 * len(own) > sum(map(bool, names))
+
+
+def _is_numbering(grid: Grid, row: int) -> bool:
+    """Whether its numbers name the columns, as 0, 1, 2 or as wavelengths do."""
+    own, below = (grid.numbers[rows, grid.numeric_columns] for rows in (row, np.s_[row + 1 : row + 101]))
+    if np.isnan(own[0]):  # The corner above an index or a time
+        is_whole = not grid.is_text[row].any() and not (own[1:] % 1).any()
+        is_rising = len(own) > 2 and (np.diff(own[1:]) > 0).all()
+        return bool((is_whole or is_rising) and is_clock(below[:, 0]))
+    if len(own) < 2 or (own % 1).any() or (np.diff(own) <= 0).any():
+        return False
+    is_counting = own[0] in (0, 1) and (np.diff(own) == 1).all()
+    if (has_fractions := (below % 1 > 0).any(axis=0)).any():
+        return bool(is_counting or (len(own) > 2 and own[0] > 0 and has_fractions.all()))
+    if is_counting and len(own) < 8 and len(below) and (np.mean(abs(below - own) < 5, axis=0) > 0.2).all():
+        raise ValueError(f"{grid.place(row)} may be a header or a sample. Give the channels names.")
+    return bool(is_counting)
+
+
+def _as_names(grid: Grid, row: int, first: int) -> list[str]:
+    """Nothing, unless the row can be the header."""
+    columns, width, widths = grid.numeric_columns, grid.widths[row], grid.widths[first:]
+    if 2 * grid.is_text[row, columns].sum() < len(columns) and not _is_numbering(grid, row):
+        return []
+    if grid.is_spaced and width > widths.max():
+        return []
+    names = [grid.cell(row, column) for column in range(min(width, grid.numbers.shape[1]))]
+    if np.median(widths) == width + 1 and _has_row_names(grid, first, names):
+        return ["", *names]
+    if width <= columns[-1] and not CLOCK_NAME.search(names[0]):
+        return []  # Either end may be the one that lacks names.
+    is_named = [column < width and names[column] != "" for column in columns]
+    return names if all(is_named[1:]) or 2 * sum(is_named) > len(columns) else []
+
+
+def _has_row_names(grid: Grid, first: int, names: list[str]) -> bool:
+    """R writes a header that is one cell short, with none above the names of the rows."""
+    numbers, is_text = grid.numbers[first:], grid.is_text[first:]
+    if not (np.isfinite(numbers[:, len(names)]).any() or grid.codes[first:, len(names)].any()):
+        return False  # The lines merely end in a delimiter.
+    if CLOCK_NAME.search(names[0]):
+        return is_clock(numbers[:, 1], names[0]) or is_text[:, 1].mean() > 0.5
+    if is_text[:, 0].mean() > 0.5:
+        return bool(2 * len(np.unique(grid.codes[first:, 0])) > len(numbers))
+    labels = numbers[np.isfinite(numbers[:, 0]), 0]
+    is_shuffled = (labels >= 0).all() and not (labels % 1).any() and len(np.unique(labels)) == len(labels)
+    return is_clock(labels) or bool(is_shuffled)
