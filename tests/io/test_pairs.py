@@ -34,6 +34,10 @@ def test_lists_as_people_save_them(read, text, encoding):
     assert read(text, encoding) == PAIRS
 
 
+def test_accents_may_be_spelt_as_a_mac_does(read):
+    assert read("my cup.png,white.wav\nbu\u0308cher/#1.JPG,white.wav") == PAIRS
+
+
 def test_a_row_may_have_several_words_and_odd_names(read):
     assert read('#2.png,white.wav,"a,b.flac"') == [("#2.png", "white.wav"), ("#2.png", "a,b.flac")]
 

@@ -27,10 +27,12 @@ def read(tmp_path, text, encoding="utf-8", decimal=None, **selection):
         CLEAN.replace("\n", ",,\r\n\r\n"),
         CLEAN.replace("1200.5", '"1,200.5"'),
         CLEAN.replace("-", "\u2212"),
+        CLEAN.replace("1.5", "\uff11\uff0e\uff15"),
         EUROPEAN,
         EUROPEAN.replace("1200", "1.200"),
         EUROPEAN.replace("1200", "1\u00a0200"),
         f"Recording 12\n# rate, 250, 1\n\n{CLEAN}Exported on Monday\n",
+        CLEAN.replace("\n", ",1_2\n"),
         CLEAN.replace("time,Fz,Cz", ",0,1"),
         CLEAN.replace("time,Fz,Cz\n", ""),
         CLEAN.replace("\n", ",2027-01-02 10:00:00\n"),
@@ -70,14 +72,16 @@ def test_wrong_skips_are_named(tmp_path, names, message):
 
 
 def test_channels_in_rows(tmp_path):
-    np.testing.assert_array_equal(read(tmp_path, "Fz,1.5,-0.25,3,-1\nCz,-2,1200.5,-4,0.5\n")[0], CHANNELS)
+    np.testing.assert_array_equal(
+        read(tmp_path, "Fz,1.5,-0.25,3,-1\nCz,-2,1200.5,-4,0.5\nTotal,0,9,1,2")[0], CHANNELS
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         (CLEAN.replace("-4", "high"), "line 4 has 'high' for 'Cz'"),
-        (CLEAN.replace("-4", "inf"), "line 4 has 'inf' for 'Cz'"),
+        ("(1.5),(2),3\n(1),4,5\n2,1,1\n7,5,2\n-1,2,8\n", r"has '\(1\.5\)' for 'column 1'"),
         (CLEAN.replace("3,-4", "ERR,ERR"), "line 4 has 'ERR' for 'Fz'"),
         (CLEAN.replace("\n2,", "\ngain,"), "line 4 has 'gain' for 'time'"),
         (CLEAN.replace("-2\n", '-2,"start\n'), "line 2 opens a quotation mark"),
@@ -177,7 +181,7 @@ def test_mind_monitor(tmp_path):
     header = "TimeStamp,Delta_TP9,RAW_TP9,RAW_AF7,RAW_AF8,Battery,Elements"
     table = read_lines(tmp_path, header, *rows, kept=["raw_*"])
     np.testing.assert_array_equal(table.signals, SIGNALS)
-    assert "lines 2, 303-304, 605: 4 with text but no sample, such as events" in table.left_out
+    assert "lines 2, 303-304, 605: events or remarks, 4 in all" in table.left_out
     assert read_lines(tmp_path, header, *rows).signals.shape == (5, N)
 
 
@@ -191,7 +195,7 @@ def test_r_writes_no_name_above_its_row_names(tmp_path, separator, labels):
     np.testing.assert_array_equal(table.signals, SIGNALS)
 
 
-@pytest.mark.parametrize("missing", ["", "NaN", "NA", "#N/A", "#DIV/0!"])
+@pytest.mark.parametrize("missing", ["", "NaN", "NA", "#N/A", "#DIV/0!", "-inf"])
 @pytest.mark.parametrize("extra", [[], [STEPS / 100], [[f"10:00:{n // 50}" for n in STEPS], ["rest"] * N]])
 def test_gaps_keep_their_place(tmp_path, missing, extra):
     expected = SIGNALS.copy()
@@ -239,6 +243,30 @@ def test_the_header_is_found(tmp_path, top):
 @pytest.mark.parametrize("kept", [["z [uv]", "X"], ["x,Z*"], ["[xz]*"]])
 def test_channels_are_kept_by_name_or_pattern_in_the_files_order(tmp_path, kept):
     assert read_lines(tmp_path, "x,y,z [uV]", *lines(*SIGNALS), kept=kept).names == ["x", "z [uV]"]
+
+
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("'Elapsed time','x','y','z'\n'hh:mm:ss.mmm','mV','mV','mV'", "'0:{1:06.3f}',{2},{3},{4}"),
+        ("run.acq\n4 msec/sample\n3 channels\nmin\tx\ty\tz\t\n\t600\t600\t600", "{1}\t{2}\t{3}\t{4}\t"),
+        (
+            "Channels\t3\nSamples\t9\t9\t9\nUnit\tVolts\tVolts\tVolts\nX_Value\tx\ty\tz\tComment",
+            "\t{2}\t{3}\t{4}",
+        ),
+        ('# Text File Format\n# {"a": {"rate": 100, "id": [1, 2]}}\n# nSeq\tx\ty\tz', "{0}\t{2}\t{3}\t{4}\t"),
+        ("title:Bob, sampling:128, chan:4\nCOUNTER,x,y,z", "{0},{2},{3},{4}"),
+        ("sep=;\nt;x;y;z\nseconds;volts;volts;volts", "{1};{2};{3};{4}"),
+        ("date x y z", "2027-01-05 10:00:{1:06.3f} {2:12.4f} {3:12.4f} {4:12.4f}"),
+        ("when\tx\ty\tz\ttrial", "Tue Jan 5 2027\t{2}\t{3}\t{4}\ttrial {0}"),
+    ],
+    ids=["PhysioNet", "BIOPAC", "LabVIEW", "OpenSignals", "Emotiv", "Excel", "logger", "dates"],
+)
+def test_the_layouts_of_recorders(tmp_path, top, row):
+    rows = (row.format(step % 16, step / 250, *SIGNALS[:, step]) for step in STEPS)
+    table = read_lines(tmp_path, top, *rows)
+    assert table.names == ["x", "y", "z"]
+    np.testing.assert_allclose(table.signals, SIGNALS)
 
 
 def random_table(random):

@@ -134,7 +134,7 @@ def _writers(
 def _report(recording: SignalFile, result: ICAResult) -> Iterator[tuple[str, str]]:
     *batch, n_channels, n_samples = recording.signals.shape
     problems = f", {result.rank.size} problems" if batch else ""
-    filtered = f", high-passed at {recording.info['highpass']:g} Hz" if recording.info else ""
+    filtered = f", high-passed at {eeg.HIGH_PASS_HZ:g} Hz" if recording.info else ""
     yield "Input", f"{n_channels} channels, {n_samples} samples{problems}{filtered}"
     if recording.names:
         yield "Channels", ", ".join(map(repr, recording.names))

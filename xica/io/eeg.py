@@ -49,8 +49,7 @@ def read_eeg(path: Path, selection: Selection) -> Recording:
         notes, raw = left_out(raw.ch_names, reasons), raw.pick(picks)
         if not np.isfinite(raw.get_data()).all():
             raw.set_annotations(raw.annotations + mne.preprocessing.annotate_nan(raw))
-        if raw.info["highpass"] < HIGH_PASS_HZ:
-            raw.filter(HIGH_PASS_HZ, None, "all", skip_by_annotation=("edge", "bad_acq_skip", "bad_nan"))
+        raw.filter(HIGH_PASS_HZ, None, "all", skip_by_annotation=("edge", "bad_acq_skip", "bad_nan"))
         is_good = np.isfinite(raw.get_data([0], reject_by_annotation="NaN")[0])
         return Recording(raw.get_data(), raw.info, is_good, notes)
 

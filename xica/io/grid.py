@@ -19,8 +19,10 @@ from .text import DELIMITERS
 _LINES_TO_JUDGE_BY, _CHARACTERS_TO_JUDGE_BY = 100, 2000
 _BLOCK_CELLS, _FIRST_BLOCK_LINES, _COLUMN_GROUPS = 2**17, 32, 64
 _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]?([,;|\s]|$))|%|//)+")  # But not a spreadsheet's #DIV/0!
-_MISSING = re.compile(r"|[-+]?nan|n/?a|<na>|null|none|[-.?]|--|#[A-Z/0]+[!?]|#n/a", re.IGNORECASE)
+_MISSING = re.compile(r"|[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|[.?]|#[A-Z/0]+[!?]|#n/a", re.IGNORECASE)
+_POINT_FOR_COMMA = str.maketrans(",.", ".?")
 _TYPESET = str.maketrans("\u2212", "-", "\u00a0\u202f")  # A minus sign, and spaces between thousands.
+_TYPESET |= str.maketrans({chr(0xFEE0 + ord(sign)): sign for sign in "0123456789.+-"})  # Full width
 
 
 @dataclasses.dataclass
@@ -52,7 +54,7 @@ class Grid:
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
 
-    def rows(self, rows: slice) -> "Grid":
+    def rows(self, rows: slice | Array) -> "Grid":
         names = ("numbers", "codes", "is_text", "widths", "lines")
         return dataclasses.replace(self, **{name: getattr(self, name)[rows] for name in names})
 
@@ -65,9 +67,33 @@ class Grid:
 def parse(text: str, decimal: str | None) -> Grid:
     """Blank lines are left out. A comment is a row of words."""
     lines = (text if text.isascii() else text.translate(_TYPESET)).splitlines()
+    del text
     places = np.flatnonzero([not (line.isspace() or line == "") for line in lines])
     picked = places[np.linspace(0, len(places) - 1, min(_LINES_TO_JUDGE_BY, len(places)), dtype=int)]
-    sample = {i + 1: lines[i] for i in picked if not _COMMENT.match(lines[i])}
+    delimiter, decimal, width = _dialect({i + 1: lines[i] for i in picked}, decimal)
+    if delimiter == "\t":  # Then a line of tabs is a row.
+        places = np.flatnonzero([line.strip(" ") != "" for line in lines])
+    lines = [lines[i] for i in places.tolist()]
+    if width * len(lines) > 20 * sum(map(len, lines)) + 2**20:
+        raise ValueError(f"its lines are too unequal for a table: some have {width:,} cells.")
+
+    parser, step = _Parser(delimiter, decimal, 2 * width + 16), _BLOCK_CELLS // width + 1
+    # A header makes its block slow, so the first is short.
+    edges = itertools.pairwise([0, *range(min(_FIRST_BLOCK_LINES, step), len(lines), step), len(lines)])
+    values, parts, widths, starts = zip(
+        *(parser.block(lines[a:b], places[a:b] + 1) for a, b in edges), strict=True
+    )
+    lines.clear()
+    words, codes = list(parser.codes), _stack(parts, 0)
+    is_text = np.array([not _MISSING.fullmatch(word) for word in words])[codes]
+    return Grid(
+        _stack(values, np.nan), codes, is_text, np.hstack(widths), np.hstack(starts), words, delimiter == " "
+    )
+
+
+def _dialect(sample: dict[int, str], decimal: str | None) -> tuple[str, str, int]:
+    """The delimiter, the decimal mark and about how many cells a row has, from some numbered lines."""
+    sample = {number: line for number, line in sample.items() if not _COMMENT.match(line)}
     delimiter, rows = _find_delimiter(sample, decimal)
     counts = {line: sum(map(is_number, cells)) for line, cells in rows.items()}
     if not any(counts.values()):
@@ -76,28 +102,10 @@ def parse(text: str, decimal: str | None) -> Grid:
     usual = np.median(np.repeat(list(counts.values()), list(counts.values())))
     rows = {line: cells for line, cells in rows.items() if 2 * counts[line] > usual}
     numbers = [(line, i, cell) for line in rows for i, cell in enumerate(rows[line]) if is_number(cell)]
+    if delimiter == "," and not any("," in cell for _, _, cell in numbers):
+        decimal = decimal or "."
     width = max(len(_cells(sample[line], delimiter)) for line in list(rows)[:: len(rows) // 8 + 1])
-    if delimiter == "\t":  # Then a line of tabs is a row.
-        places = np.flatnonzero([line.strip(" ") != "" for line in lines])
-    lines = [lines[i] for i in places.tolist()]
-    if width * len(lines) > 20 * len(text) + 2**20:
-        raise ValueError(f"its lines are too unequal for a table: some have {width:,} cells.")
-    parser = _Parser(delimiter, decimal or decimal_mark(numbers), 2 * width + 16)
-    # A header makes its block slow, so the first is short.
-    edges = [
-        0,
-        *range(min(_FIRST_BLOCK_LINES, len(lines)), len(lines), _BLOCK_CELLS // width + 1),
-        len(lines),
-    ]
-    edges = edges if width * _FIRST_BLOCK_LINES < _BLOCK_CELLS else list(range(len(lines) + 1))
-    blocks = [parser.block(lines[a:b], places[a:b] + 1) for a, b in itertools.pairwise(edges)]
-    del lines
-    values, parts, widths, starts = zip(*blocks, strict=True)
-    words, codes = list(parser.codes), _stack(parts, 0)
-    is_text = np.array([not _MISSING.fullmatch(word) for word in words])[codes]
-    return Grid(
-        _stack(values, np.nan), codes, is_text, np.hstack(widths), np.hstack(starts), words, delimiter == " "
-    )
+    return delimiter, decimal or decimal_mark(numbers), width
 
 
 def _find_delimiter(sample: dict[int, str], decimal: str | None) -> tuple[str, dict[int, list[str]]]:
@@ -113,12 +121,14 @@ def _find_delimiter(sample: dict[int, str], decimal: str | None) -> tuple[str, d
         for mark in marks or [";"]
     }
 
-    def fit(mark: str) -> float:
+    def fit(mark: str) -> int:
         cells = itertools.chain.from_iterable(splits[mark].values())
-        weight = 0.6 if mark == " " else 1  # Spaces also find the numbers in dates and labels.
-        return weight * sum(is_number(cell) or -2 * _is_numbers(cell) for cell in cells)
+        return sum(is_number(cell) or -2 * _is_numbers(cell) for cell in cells)
 
-    delimiter = max(splits, key=fit) if len(splits) > 1 else next(iter(splits))
+    fits = {mark: fit(mark) if len(splits) > 1 else 0 for mark in splits}
+    if any(fits[mark] > 1.5 * len(sample) for mark in fits if mark != " "):
+        fits.pop(" ", None)  # Spaces would also find the numbers in dates and labels.
+    delimiter = max(fits, key=fits.__getitem__)
     return delimiter, splits[delimiter]
 
 
@@ -154,8 +164,9 @@ class _Parser:
     def block(self, lines: list[str], places: Array) -> tuple[Array, Array, Array, Array]:
         """The numbers, codes, widths and line numbers of its rows."""
         with contextlib.suppress(ValueError):
-            plain = np.loadtxt(lines, delimiter=self._delimiter.strip(" ") or None, comments=None, ndmin=2)
-            if self._decimal == "." and np.isfinite(plain).all() and len(plain) == len(lines):
+            text = lines if self._decimal == "." else [line.translate(_POINT_FOR_COMMA) for line in lines]
+            plain = np.loadtxt(text, delimiter=self._delimiter.strip(" ") or None, comments=None, ndmin=2)
+            if np.isfinite(plain).all() and len(plain) == len(lines):
                 return plain, np.zeros(plain.shape, np.int32), np.full(len(plain), plain.shape[1]), places
         marks = [_COMMENT.match(line) for line in lines]
         lines = [
@@ -169,7 +180,6 @@ class _Parser:
         numbers, codes = np.hstack(list(map(self._numbers, groups))), np.zeros(cells.shape, np.int32)
         is_word = ~np.isfinite(numbers) | np.array([[bool(marks[start])] for start in starts])
         numbers[is_word] = np.nan
-        is_word &= cells != ""
         codes[is_word] = [self.codes[cell.strip()] for cell in cells[is_word]]
         return numbers, codes, np.array(list(map(len, rows))), places[starts]
 
@@ -189,5 +199,6 @@ class _Parser:
     def _numbers(self, cells: Array) -> Array:
         with contextlib.suppress(ValueError):
             if self._decimal == ".":
-                return np.where(cells == "", "nan", cells).astype(float)
-        return np.reshape([self._to_number(cell.strip()) for cell in cells.flat], cells.shape)
+                numbers = [float(cell) if cell and "_" not in cell else np.nan for cell in cells.flat]
+                return np.reshape(numbers, cells.shape)
+        return np.reshape(list(map(self._to_number, cells.flat)), cells.shape)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .clocks import CLOCK_NAME, is_clock
 from .grid import Grid
+from .numerals import MISSPELT
 
 _MOST_HEADER_ROWS = 100
 _UNIT = re.compile(r"|[\[(].*[\])]|[fpnuµμmk]?(V|s|T|g|Hz|S)|sec|%|°C|a\.u\.")
@@ -14,15 +15,19 @@ _UNIT = re.compile(r"|[\[(].*[\])]|[fpnuµμmk]?(V|s|T|g|Hz|S)|sec|%|°C|a\.u\."
 def find_header(grid: Grid) -> tuple[int, list[str]]:
     """The first row of the body, and the names in the header, of which any may be empty."""
     counts = np.isfinite(grid.numbers[:, grid.numeric_columns]).sum(axis=1)
-    full_rows = np.flatnonzero(counts >= np.median(counts[counts > 0]))
-    if _is_numbering(grid, full_rows[0]):
+    is_setting = grid.is_text[:, 0] & (grid.is_text[:, 0].mean() < 0.5)  # As in "Gain, 1, 1, 1"
+    full_rows = np.flatnonzero((counts >= np.median(counts[counts >= min(counts.max(), 1)])) & ~is_setting)
+    if len(full_rows) and _is_numbering(grid, full_rows[0]):
         full_rows = full_rows[1:]
-    if not len(full_rows):
+    if not (len(full_rows) and counts.any()):
         raise ValueError("found no table of numbers.")
     first = full_rows[0]
 
     # Samples with gaps, and events, may come before the first full row.
-    has_text = grid.is_text[:first, grid.numeric_columns].any(axis=1)
+    is_word = grid.is_text[:first, grid.numeric_columns]
+    codes = grid.codes[:first, grid.numeric_columns][is_word]
+    is_word[is_word.copy()] = [not MISSPELT.fullmatch(grid.words[code]) for code in codes]
+    has_text = is_word.any(axis=1)
     rows = {*np.flatnonzero(has_text)[-_MOST_HEADER_ROWS:], *range(min(first, _MOST_HEADER_ROWS))}
     headers = {row: names for row in sorted(rows) if (names := _as_names(grid, row, first))}
     if not headers:
@@ -30,12 +35,13 @@ def find_header(grid: Grid) -> tuple[int, list[str]]:
         is_sample = ~is_title & (2 * counts[:first] >= len(grid.numeric_columns))
         first = np.flatnonzero(is_sample).min(initial=first)
         return int(np.flatnonzero(is_title[:first]).max(initial=-1)) + 1, []
-    return max(headers) + 1, max(reversed(headers.values()), key=_is_not_units)
 
+    def n_names(names: list[str]) -> int:
+        """A title comes before the header, and a row of units has fewer names."""
+        own = {names[column] for column in grid.numeric_columns if column < len(names)}
+        return sum(not (_UNIT.fullmatch(name) or name.isdigit()) for name in own)
 
-def _is_not_units(names: list[str]) -> bool:
-    own = {name for name in names if not (_UNIT.fullmatch(name) or name.isdigit())}
-    return 2 * len(own) > sum(map(bool, names))
+    return max(headers) + 1, max(reversed(headers.values()), key=n_names)
 
 
 def _is_numbering(grid: Grid, row: int) -> bool:
@@ -58,11 +64,13 @@ def _is_numbering(grid: Grid, row: int) -> bool:
 def _as_names(grid: Grid, row: int, first: int) -> list[str]:
     """Nothing, unless the row can be the header."""
     columns, width, widths = grid.numeric_columns, grid.widths[row], grid.widths[first:]
-    if 2 * grid.is_text[row, columns].sum() < len(columns) and not _is_numbering(grid, row):
+    words = [grid.words[code] for code in grid.codes[row, columns][grid.is_text[row, columns]]]
+    is_sample = any(map(MISSPELT.fullmatch, words)) or (grid.numbers[row, columns] % 1 > 0).any()
+    if (is_sample or 2 * len(words) < len(columns)) and not _is_numbering(grid, row):
         return []
-    if grid.is_spaced and width > widths.max():
+    if not width or (grid.is_spaced and width > widths.max()):
         return []
-    names = [grid.cell(row, column) for column in range(min(width, grid.numbers.shape[1]))]
+    names = [grid.cell(row, column).strip("'") for column in range(min(width, grid.numbers.shape[1]))]
     if np.median(widths) == width + 1 and _has_row_names(grid, first, names):
         return ["", *names]
     if width <= columns[-1] and not CLOCK_NAME.search(names[0]):

@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark} ']\d{{3}})+") for mark in ".,"}
 _NUMBER = re.compile(r"[-+]?(\d*[.,]?\d+|\d+\.|[1-9]\d{0,2}([., ']\d{3})+([.,]\d+)?)([eE][-+]?\d+)?")
+MISSPELT = re.compile(r"\W*\d[\d.,]*\W*")
+"""A number with other signs, as in (1.5) or 12%."""
 
 
 def is_number(cell: str) -> bool:
@@ -33,10 +35,13 @@ def number_reader(decimal: str) -> Callable[[str], float]:
     grouping = str.maketrans(decimal, ".", f"{thousands} '")
 
     def to_number(cell: str) -> float:
-        if _GROUPED[thousands].fullmatch(cell.partition(decimal)[0]):
-            cell = cell.translate(grouping)
-        elif thousands in cell or "_" in cell:
+        if not cell or ":" in cell or "_" in cell:  # An exception is slow, and Python takes 1_2 for 12.
             return math.nan
+        if thousands in cell or " " in cell or "'" in cell:
+            if _GROUPED[thousands].fullmatch(cell.strip().partition(decimal)[0]):
+                cell = cell.translate(grouping)
+            elif thousands in cell:
+                return math.nan
         try:
             return float(cell.replace(decimal, "."))
         except ValueError:

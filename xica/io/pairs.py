@@ -3,6 +3,7 @@
 import csv
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,7 +11,9 @@ from .text import DELIMITERS, Row, read_text, split_rows
 
 MAX_BYTES = 2**27
 _IMAGE = re.compile(r"\.(png|jpe?g|jfif|jp2|gif|bmp|tiff?|webp|avif|heic|p[bgnp]m|tga)$", re.IGNORECASE)
-_AUDIO = re.compile(r"\.(wave?|flac|og[ga]|opus|mp3|m4a|aac|aif[fc]?|au|caf|sph|w64)$", re.IGNORECASE)
+_AUDIO = re.compile(
+    r"\.(wave?|flac|mp4|webm|og[ga]|opus|mp3|m4a|aac|aif[fc]?|au|caf|sph|w64)$", re.IGNORECASE
+)
 _LINES_TO_JUDGE_BY = 100
 
 
@@ -57,9 +60,10 @@ def _pairs(rows: Iterable[Row], folder: Path) -> Iterator[tuple[Path, Path]]:
 
 def _located(folder: Path, cell: str, line: int) -> Path:
     name = cell.replace("\\", "/")  # A list made on Windows.
-    if not (folder / name).is_file():
-        raise ValueError(
-            f"line {line} names {cell!r}, and {folder / name} is not a file. "
-            "Paths start from the folder of the list."
-        )
-    return folder / name
+    for spelling in (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))):  # Or on a Mac
+        if (folder / spelling).is_file():
+            return folder / spelling
+    raise ValueError(
+        f"line {line} names {cell!r}, and {folder / name} is not a file. "
+        "Paths start from the folder of the list."
+    )

@@ -13,12 +13,12 @@ from .channels import Selection, left_out
 from .clocks import is_clock
 from .grid import Grid, parse
 from .header import find_header
+from .numerals import MISSPELT
 from .text import read_text, spans
 
 MAX_BYTES = 2**30
 _CLOCK = "a counter or a clock"
 _TIME = re.compile(r"([A-Z][a-z]{2},? ){0,2}[-+\d\s:/.,TZ]+([A-Z][a-z]{2}[-+\d\s:/.,]+)?([AP]M|UTC)?")
-_NUMBER_WITH_SIGNS = re.compile(r"\W*\d[\d.,]*\W*")
 _SUMMARY = re.compile(r"((grand )?total|sum(me)?|mean|average|median|min|max|std|sd|count)\W*", re.IGNORECASE)
 
 
@@ -34,18 +34,18 @@ def read_table(path: Path, decimal: str | None = None, selection: Selection | No
     """The samples lie along the table's longer side."""
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB for text. Save it as .npy.")
-    text = read_text(path)
     try:
-        grid = parse(text, decimal)
-        del text
-        return _table(grid, selection or Selection())
+        return _table(parse(read_text(path), decimal), selection or Selection())
     except (csv.Error, ValueError) as error:
         raise ValueError(f"{path}: {error}") from error
 
 
 def _table(grid: Grid, selection: Selection) -> Table:
-    names = [f"column {number + 1}" for number in range(grid.numbers.shape[1])]
+    names, notes = [f"column {number + 1}" for number in range(grid.numbers.shape[1])], []
     if len(grid.numeric_columns) > np.isfinite(grid.numbers).sum(axis=0).max():
+        is_title = 4 * (np.isfinite(grid.numbers) | (grid.codes > 0)).sum(axis=1) < len(grid.numeric_columns)
+        notes = _note(grid, grid.lines[is_title], "too few cells for a channel")
+        grid = grid.rows(~is_title)
         grid, names = grid.transposed(), [f"row {line}" for line in grid.lines]
     start, header = find_header(grid)
     names = [own or name for own, name in itertools.zip_longest(header, names)]
@@ -53,6 +53,8 @@ def _table(grid: Grid, selection: Selection) -> Table:
     body = grid.rows(np.s_[start:stop])
 
     reasons = _reasons(body, names, selection)
+    if grid.unit == "column" and _SUMMARY.fullmatch(names[-1]) and not selection.kept:
+        reasons[-1] = "below the channels"
     if not (is_channel := reasons == "").any():
         raise ValueError(f"no channel is left. {'. '.join(left_out(names, reasons))}.")
     is_sample = np.isfinite(body.numbers[:, is_channel]).any(axis=1)
@@ -63,14 +65,15 @@ def _table(grid: Grid, selection: Selection) -> Table:
     rows = first + np.flatnonzero(~is_event[first : last + 1])
 
     is_blank = (reasons == "empty") & [not name for name in header + [""] * (len(names) - len(header))]
-    notes = left_out(names, np.where(is_blank, "", reasons))
-    for lines, what in [
-        (grid.lines[:start], "above the samples"),
-        (body.lines[is_event], f"{is_event.sum():,} with text but no sample, such as events"),
-        (grid.lines[stop:], "below the samples"),
-    ]:
-        notes += [f"{grid.unit}{'s' * (len(lines) > 1)} {spans(lines)}: {what}"] if len(lines) else []
+    notes += left_out(names, np.where(is_blank, "", reasons))
+    notes += _note(grid, grid.lines[:start], "above the samples")
+    notes += _note(grid, body.lines[is_event], f"events or remarks, {is_event.sum():,} in all")
+    notes += _note(grid, grid.lines[stop:], "below the samples")
     return Table(body.numbers.T[np.ix_(is_channel, rows)], list(itertools.compress(names, is_channel)), notes)
+
+
+def _note(grid: Grid, lines: Array, reason: str) -> list[str]:
+    return [f"{grid.unit}{'s' * (len(lines) > 1)} {spans(lines)}: {reason}"] if len(lines) else []
 
 
 def _before_footer(body: Grid) -> int:
@@ -105,7 +108,7 @@ def _reasons(body: Grid, names: list[str], selection: Selection) -> Array:
         if not len(codes):
             reasons[column] = "mostly empty" if is_sparse[column] else ""
         elif is_sparse[column] or np.nanmin(numbers) == np.nanmax(numbers):  # Markers among blanks or zeros
-            is_misspelt = any(_NUMBER_WITH_SIGNS.fullmatch(body.words[code]) for code in np.unique(codes))
+            is_misspelt = any(MISSPELT.fullmatch(body.words[code]) for code in np.unique(codes))
             reasons[column] = "" if is_misspelt else "text"
     return reasons
 

@@ -30,7 +30,7 @@ def read_text(path: Path) -> str:
     for encodings in (_COMMON_ENCODINGS, None):
         if (best := from_bytes(content, cp_isolation=encodings, threshold=1).best()) is not None:
             return str(best)
-    raise ValueError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    raise ValueError(f"{path.name} is not text in a known encoding. Save it as UTF-8.")
 
 
 def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
