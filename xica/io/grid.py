@@ -22,7 +22,7 @@ _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]?([,;|\s]|$))|%|//)+")  # But not a 
 _MISSING = re.compile(r"|[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|[.?]|#[A-Z/0]+[!?]|#n/a", re.IGNORECASE)
 _POINT_FOR_COMMA = str.maketrans(",.", ".?")
 _TYPESET = str.maketrans("\u2212", "-", "\u00a0\u202f")  # A minus sign, and spaces between thousands.
-_TYPESET |= str.maketrans({chr(0xFEE0 + ord(sign)): sign for sign in "0123456789.+-"})  # Full width
+_TYPESET |= {0xFEE0 + sign: sign for sign in b"0123456789.+-"}  # Their full-width forms
 
 
 @dataclasses.dataclass
