@@ -71,6 +71,12 @@ def test_wrong_skips_are_named(tmp_path, names, message):
         read(tmp_path, CLEAN, skipped=names)
 
 
+@pytest.mark.parametrize("header", [[], ["Marker,x,y,z"]])
+def test_the_first_and_last_samples_may_have_markers(tmp_path, header):
+    rows = lines(["start", *[""] * (N - 2), "end"], *SIGNALS)
+    np.testing.assert_array_equal(read_lines(tmp_path, *header, *rows).signals, SIGNALS)
+
+
 def test_channels_in_rows(tmp_path):
     np.testing.assert_array_equal(
         read(tmp_path, "Fz,1.5,-0.25,3,-1\nCz,-2,1200.5,-4,0.5\nTotal,0,9,1,2")[0], CHANNELS
@@ -221,6 +227,7 @@ def test_very_long_lines(tmp_path):
 @pytest.mark.parametrize(("names", "encoding"), [("左,右側,中央", "shift_jis"), ("síť,šťáva,čas", "cp1250")])
 def test_other_encodings(tmp_path, names, encoding):
     table = read_lines(tmp_path, names, *lines(*SIGNALS), encoding=encoding)
+    assert encoding == "cp1250" or table.names == names.split(",")
     np.testing.assert_array_equal(table.signals, SIGNALS)
 
 

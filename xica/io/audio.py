@@ -22,6 +22,10 @@ _MOST_WAV_BYTES = 2**32 - 2**16
 _COMPRESSED = (b"fLaC", b"OggS", b"ID3", b"\xff")
 
 
+class NotAudioError(ValueError):
+    """No decoder can open the file."""
+
+
 def is_audio_source(item: object) -> bool:
     return isinstance(item, str | os.PathLike) or hasattr(item, "read")
 

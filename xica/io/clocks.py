@@ -6,7 +6,9 @@ import numpy as np
 
 from .._core.interfaces import Array
 
-CLOCK_NAME = re.compile(r"time|date|stamp|clock|count|index|^sample|^(t|ms|s|sec|seconds)\b", re.IGNORECASE)
+CLOCK_NAME = re.compile(
+    r"time|date|stamp|clock|count(?!s)|index|^sample|^(t|ms|s|sec|seconds)\b", re.IGNORECASE
+)
 _FEWEST_STEPS = 16  # In fewer, any channel may have a regular shape by chance.
 _JITTER_SAMPLES = 8
 _UNIX_TIME = 1e9

@@ -17,6 +17,7 @@ import av
 import numpy as np
 
 from .._core.interfaces import Array
+from .audio import NotAudioError
 from .ogg import check_pages
 
 _TIMESTAMPED = {"flac", "mov", "matroska", "mpegts", "flv", "asf"}
@@ -123,7 +124,7 @@ class Compressed:
             with contextlib.ExitStack() as stack:
                 try:
                     part = stack.enter_context(_Part(self._path, self._name, part.joint, 0).opened("mp3"))
-                except _NotAudioError:  # Only tags follow.
+                except NotAudioError:  # Only tags follow.
                     return
                 yield part
 
@@ -131,10 +132,6 @@ class Compressed:
         if text not in self._warned:
             self._warned.add(text)
             warnings.warn(f"{self._name} {text}", stacklevel=2)
-
-
-class _NotAudioError(ValueError):
-    pass
 
 
 class _Part:
@@ -155,7 +152,7 @@ class _Part:
                 self.kind = container.format.name.split(",")[0]
                 self._stream: Any = next(iter(container.streams.audio), None)
                 if not (self._stream and self._stream.codec_context):
-                    raise _NotAudioError(f"Cannot read {self._name} as audio: it has no sound track.")
+                    raise NotAudioError(f"Cannot read {self._name} as audio: it has no sound track.")
                 self.codec = _codec(self._stream.codec_context)
                 start = 0 if self.kind == "flac" else self._stream.start_time or 0
                 self.start_time = (
@@ -163,7 +160,7 @@ class _Part:
                 )
                 yield self
         except av.FFmpegError as error:
-            raise _NotAudioError(
+            raise NotAudioError(
                 f"Cannot read {self._name} as audio: {error.strerror}. It is damaged, or is not WAV, FLAC, "
                 "Ogg, MP3, M4A or another format of FFmpeg or libsndfile."
             ) from error

@@ -12,7 +12,7 @@ import numpy as np
 from .._core.inputs import as_signals
 from .._core.interfaces import Array
 from . import eeg
-from .audio import check_equal, read_audio, write_audio
+from .audio import NotAudioError, check_equal, read_audio, write_audio
 from .channels import Selection
 from .table import read_table
 from .text import as_text
@@ -82,7 +82,10 @@ def _read(path: Path, decimal: str | None, selection: Selection) -> SignalFile:
         raise ValueError(f"--channels and --skip take names, and the channels of {path} have none.")
     if suffix == ".npy":
         return _read_array(path)
-    signals, sample_rate = read_audio(path)
+    try:
+        signals, sample_rate = read_audio(path)
+    except NotAudioError as error:
+        raise ValueError(f"{error} Save an array as .npy, and a table as text, such as CSV.") from error
     return SignalFile(signals, ".wav", sample_rate=sample_rate)
 
 

@@ -78,11 +78,11 @@ def _note(grid: Grid, lines: Array, reason: str) -> list[str]:
 
 def _before_footer(body: Grid) -> int:
     """How many rows come before any totals, remarks and empty rows at the end."""
-    has_number = np.isfinite(body.numbers)
-    is_labelled = body.is_text[:, 0].mean() > 0.5
+    has_number, columns = np.isfinite(body.numbers), body.numeric_columns
     for row in reversed(range(len(has_number))):
         if body.is_text[row, 0]:
-            is_sample = is_labelled and not _SUMMARY.fullmatch(body.cell(row, 0))
+            is_full = has_number[row, columns[1:]].any() and has_number[row, columns[1:]].all()
+            is_sample = (is_full or columns[0] > 0) and not _SUMMARY.fullmatch(body.cell(row, 0))
         else:
             is_sample = has_number[row].any() or body.codes[row].any()
         if is_sample:
