@@ -2,10 +2,13 @@ import functools
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageColor, ImageOps
 
 import xica
-from tests.support.lessons import shapes
+from tests.support.lessons import PROPERTIES, shapes
+from xica._core.backends import to_numpy
+from xica.concepts.appearance import appearance
+from xica.concepts.borders import without_frame
 
 SIZE_AND_PLACE = ("size", "place")
 
@@ -56,3 +59,72 @@ def test_a_wider_view_is_refused_only_where_the_words_hang_on_it(convert):
     lesson, model = learnt(SIZE_AND_PLACE)
     with pytest.raises(ValueError, match=r"images\[\d+\] has another aspect ratio.*1\.33 times as wide"):
         model.recall(wider(lesson))
+
+
+def framed(images, width, colour, is_added):
+    if is_added:
+        return np.stack([ImageOps.expand(Image.fromarray(image), width, colour) for image in images])
+    return framed(
+        [np.array(ImageOps.crop(Image.fromarray(image), width)) for image in images], width, colour, True
+    )
+
+
+@pytest.mark.parametrize("is_added", [True, False])
+@pytest.mark.parametrize(
+    ("width", "colour"), [(2, "black"), (1, "white"), (3, "red"), ((2, 0, 0, 0), "black")]
+)
+def test_a_frame_changes_no_word(convert, width, colour, is_added):
+    for named in (SIZE_AND_PLACE, ("colour", "size")):
+        lesson, model = learnt(named)
+        images = [*framed(lesson.test_images[:50], width, colour, is_added), *lesson.test_images[50:]]
+        answers = to_numpy(model.recall([convert(image) for image in images]))
+        np.testing.assert_array_equal(answers, model.recall(lesson.test_images))
+
+
+def test_framed_jpeg_files_and_the_slides_method(tmp_path):
+    lesson, model = learnt(("colour", "size"))
+    paths = [tmp_path / f"{number}.jpg" for number in range(20)]
+    for path, image in zip(paths, lesson.test_images, strict=False):
+        ImageOps.expand(Image.fromarray(image).resize((640, 480)), 7).save(path)
+    np.testing.assert_array_equal(model.recall(paths), model.recall(lesson.test_images[:20]))
+    lesson, model = learnt(("colour", "size"), 900, method="paper", n_attributes=2)
+    plain, black = (lesson.accuracy(model.recall(padded(lesson.test_images, n, n))) for n in (0, 2))
+    assert black >= plain - 0.05
+
+
+def test_framed_training_images_teach_as_much():
+    lesson = shapes(("colour", "size"), 300)
+    model = xica.learn_concepts(padded(lesson.images, 2, 2), lesson.utterances, lesson.sample_rate)
+    assert lesson.accuracy(model.recall(lesson.test_images)) >= 0.97
+
+
+@pytest.mark.parametrize("box", [np.s_[3:-3, 4:-4], np.s_[3:12, 6:-6]])
+def test_a_large_or_long_object_is_no_frame(box):
+    image = np.full((1, 48, 64, 3), 200, np.uint8)
+    image[0][box] = 200, 0, 0
+    np.testing.assert_array_equal(without_frame(appearance, None)(image), appearance(image))
+
+
+def pictures_of_nothing():
+    rng, paper = np.random.default_rng(0), np.full((48, 64, 3), [220.0, 216, 200])
+    shade = np.add.outer(np.linspace(0.2, 0.5, 48), np.linspace(0, 0.5, 64))[..., None]
+    noises = [rng.uniform(0, 255, paper.shape), paper + rng.normal(0, 5, paper.shape)]
+    return np.uint8(
+        [paper, paper * [1, 0, 0], paper * shade, *noises, paper * (rng.random((48, 64, 1)) < 0.01)]
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"n_pairs": 900, "method": "paper", "n_attributes": 2}])
+def test_a_picture_of_nothing_has_no_words(convert, options):
+    lesson, model = learnt(("colour", "size"), **options)
+    for image in [*pictures_of_nothing(), *padded(pictures_of_nothing(), 2, 2)]:
+        with pytest.raises(ValueError, match=r"images\[1\] shows no object"):
+            model.recall([convert(lesson.test_images[0]), convert(image)])
+
+
+def test_plain_swatches_have_words_if_they_were_learnt():
+    lesson = shapes(("colour",), 120)
+    colours = [ImageColor.getrgb(PROPERTIES["colour"][word]) for word in lesson.words]
+    swatches = np.uint8(colours)[:, None, None, :] + np.zeros((24, 32, 1), np.uint8)
+    model = xica.learn_concepts(swatches, lesson.utterances, lesson.sample_rate, n_attributes=1)
+    assert lesson.words[model.recall(swatches)[:, 0]].tolist() == lesson.words.tolist()

@@ -47,3 +47,16 @@ def test_flags_and_nullable_columns_are_numbers(frame):
 def test_a_text_column_is_named(frame):
     with pytest.raises(TypeError, match="Column 'country' of X"):
         xica.cca(frame.assign(country="Chile"), frame["d"])
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+@pytest.mark.parametrize("value", ["Chile", pd.Timestamp("2020-01-01")])
+def test_other_libraries_frames_are_read_alike(frame, library, value):
+    module = pytest.importorskip(library)
+    convert = module.from_pandas if library == "polars" else module.table
+    mixed = frame[["a", "b"]].assign(flag=frame["c"] > 0)
+    np.testing.assert_allclose(
+        xica.cca(convert(mixed), frame["d"]).x_weights, xica.cca(mixed, frame["d"]).x_weights
+    )
+    with pytest.raises(TypeError, match="Column 'place' of X"):
+        xica.cca(convert(mixed.assign(place=value)), frame["d"])

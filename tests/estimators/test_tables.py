@@ -47,11 +47,32 @@ def test_cross_validation_finds_two_lines():
     assert_allclose(np.sort(model.predict_components([[1]])), [[1, 4]], atol=0.1)
 
 
-def test_rbbm_clusters_iris():
+@pytest.mark.parametrize("n_centers", [3, 8, pytest.param(20, marks=pytest.mark.slow)])
+def test_iris_has_two_clusters_whatever_the_centres(n_centers):
     X, species = load_iris(return_X_y=True)
-    model = RBBM(3).fit(X)
-    assert adjusted_rand_score(species, model.labels_) > 0.7
+    model = RBBM(n_centers).fit(X)
+    assert model.labels_.tolist() == (species > 0).tolist()  # No gap parts versicolor from virginica.
+    assert_allclose(model.cluster_centers_, [X[:50].mean(axis=0), X[50:].mean(axis=0)], atol=0.2)
+    assert_allclose(model.predict_proba(X).sum(axis=1), 1)
     assert model.score(X) == pytest.approx(model.result_.mean_log_likelihood)
+    assert RBBM(n_centers, beta=model.beta_).fit(X).n_clusters_ > 2
+
+
+@pytest.mark.parametrize(
+    ("means", "counts", "widths"),
+    [
+        ([[0, 0]], [200], [[5, 1]]),
+        ([[0] * 30], [80], [np.geomspace(2, 0.5, 30)]),
+        ([[0], [6], [13]], [50] * 3, [[1]] * 3),
+        ([[0, 0], [9, 0], [9, 3]], [200, 30, 30], [[2], [0.4], [0.4]]),
+    ],
+)
+def test_the_data_decides_the_number_of_clusters(means, counts, widths):
+    truth = np.repeat(np.arange(len(counts)), counts)
+    noise = np.random.default_rng(7).normal(size=(len(truth), len(means[0])))
+    model = RBBM().fit(np.array(means)[truth] + np.array(widths)[truth] * noise)
+    assert model.n_clusters_ == len(counts)
+    assert adjusted_rand_score(truth, model.labels_) > 0.9
 
 
 def test_named_outputs_go_by_their_names():

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 _LARGEST = 1e150  # Squares must not overflow.
 
 
-def as_table(values: object, name: str) -> Array:
+def as_table(values: Any, name: str) -> Array:
     """A real, finite array of shape (..., samples, features). A vector is one column."""
-    table = as_floating(values, name)
+    # Polars would turn dates into numbers, and its dtypes do not say which column is text.
+    table = as_floating(values.to_pandas() if hasattr(values, "to_pandas") else values, name)
     xp = namespace(table)
     if is_complex(xp, table):
         raise TypeError(f"{name} is complex. Pass its real and imaginary parts as separate columns.")

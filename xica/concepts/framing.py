@@ -1,19 +1,15 @@
 """Images whose frame has another shape than in training. An aspect is log(width / height)."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from .._core.backends import move_like, namespace, to_numpy
 from .._core.interfaces import Array
 from .appearance import ASPECT, COLUMNS
-
-type Features = Callable[[Array], Array]
-"""From a stack of images to a row for each."""
+from .borders import SEAM, Features
 
 _SAME_ASPECT = 0.05
-_SEAM = 2  # Pixels: resizing and compression blur the edge of the padding.
 _CLEAR_STEP, _FAINTEST_STEP = 4, 0.5  # Times the padding's own unevenness; in levels of 255.
 
 
@@ -25,7 +21,7 @@ def without_padding(features: Features, aspects: Array) -> Features:
         [surplus] = _surplus(np.log([width / height]), aspects)
         axis, length = (2, width) if surplus > 0 else (1, height)
         margin = round(length * -math.expm1(-abs(surplus)) / 2)
-        if margin <= _SEAM or length - 2 * margin <= 4 * _SEAM:
+        if margin <= SEAM or length - 2 * margin <= 4 * SEAM:
             return features(images)
         lines = xp.moveaxis(images, axis, 1)
         is_padded = _is_padding(lines, margin) & _is_padding(xp.flip(lines, axis=1), margin)
@@ -40,13 +36,13 @@ def without_padding(features: Features, aspects: Array) -> Features:
 def _is_padding(lines: Array, margin: int) -> Array:
     """Whether the first lines repeat, and then stop doing so over most of their length."""
     xp = namespace(lines)
-    last = xp.astype(lines[:, margin - _SEAM, ...], xp.float32)
+    last = xp.astype(lines[:, margin - SEAM, ...], xp.float32)
 
     def median_change(number: int) -> Array:
         change = xp.max(xp.abs(xp.astype(lines[:, number, ...], xp.float32) - last), axis=-1)
         return xp.sort(change, axis=-1)[:, change.shape[1] // 2]
 
-    return median_change(margin + _SEAM) > _CLEAR_STEP * median_change(0) + _FAINTEST_STEP
+    return median_change(margin + SEAM) > _CLEAR_STEP * median_change(0) + _FAINTEST_STEP
 
 
 def other_readings(looks: Array, aspects: Array) -> list[Array]:

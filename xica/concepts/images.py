@@ -11,8 +11,9 @@ from .._core.backends import Backend, load, namespace, resolve_backend, stage, t
 from .._core.interfaces import Array
 from .._core.stacks import join, spans
 from ..io.image import read_image
-from .appearance import appearance, resized
-from .framing import Features, without_padding
+from .appearance import ASPECT, appearance, resized
+from .borders import Features, shows_object, without_frame
+from .framing import without_padding
 from .hlac import STRIDES, chroma_features
 from .items import Items, collect, goes_to_gpu, is_path, is_pillow
 
@@ -52,12 +53,16 @@ def first_size(items: Items) -> tuple[int, int]:
 
 
 def describe_appearance(items: Items, backend: str | None, aspects: Array | None = None) -> Array:
-    """Padding is cut off images that have none of the `aspects`."""
-    features = appearance if aspects is None else without_padding(appearance, aspects)
+    """Frames are cut off, and so is the padding of images that have none of the `aspects`."""
+    features = without_frame(appearance, aspects)
+    features = features if aspects is None else without_padding(features, aspects)
     return _describe(items, features, sizes.APPEARANCE_PIXELS, backend)
 
 
-def describe_chroma(items: Items, size: tuple[int, int], backend: str | None) -> Array:
+def describe_chroma(
+    items: Items, size: tuple[int, int], backend: str | None, needs_object: bool = False
+) -> Array:
+    """With `needs_object`, frames are cut off, and an image that shows nothing is an error."""
     if min(size) <= 2 * max(STRIDES):
         raise ValueError(f"{items.label(0)} has {size[0]} x {size[1]} pixels, and HLAC needs at least 9 x 9.")
 
@@ -66,8 +71,26 @@ def describe_chroma(items: Items, size: tuple[int, int], backend: str | None) ->
             rgb = namespace(rgb).permute_dims(resized(rgb, *size), (0, 2, 3, 1))
         return chroma_features(rgb)
 
-    features = without_padding(at_size, np.log([size[1] / size[0]]))
-    return _describe(items, features, sizes.CHROMA_PIXELS, backend)
+    def with_looks(rgb: Array) -> Array:
+        return namespace(rgb).concat([appearance(rgb), at_size(rgb)], axis=1)
+
+    aspects = np.log([size[1] / size[0]])
+    features = without_padding(without_frame(with_looks, aspects) if needs_object else at_size, aspects)
+    rows = _describe(items, features, sizes.CHROMA_PIXELS, backend)
+    if not needs_object:
+        return rows
+    with working_on(rows):
+        check_coloured(items, rows[:, ASPECT + 1 :])
+        check_objects(items, rows)
+        return rows[:, ASPECT + 1 :]
+
+
+def check_objects(items: Items, looks: Array, landmarks: Array | None = None) -> None:
+    if not (is_shown := shows_object(looks, landmarks)).all():
+        raise ValueError(
+            f"{items.label(items.order[is_shown.argmin()])} shows no object that stands out from its "
+            "background, so there is nothing to name. It may be blank, or noise."
+        )
 
 
 def check_coloured(items: Items, chroma: Array) -> None:

@@ -12,7 +12,7 @@ from .._core.interfaces import Array
 from .appearance import ASPECT
 from .basis import likeness
 from .framing import other_readings
-from .images import check_coloured, collect_images, describe_appearance, describe_chroma
+from .images import check_objects, collect_images, describe_appearance, describe_chroma
 from .items import Items
 from .readout import Readout
 
@@ -67,7 +67,8 @@ class ConceptModel:
         """A word for each attribute of each image, as (images, K) indices into the training utterances.
 
         `images` and `backend` are as in `xica.learn_concepts`. The size need not be that of training, and
-        visible padding is cut off. An image of another aspect ratio is an error if its words hang on that.
+        a frame or visible padding is cut off. An image that shows no object is an error, and so is one of
+        another aspect ratio if its words depend on that.
         """
         items, resolved = collect_images(images), resolve_backend(backend)
         recall = self._recall_by_chroma if self.method == "paper" else self._recall_by_appearance
@@ -75,7 +76,7 @@ class ConceptModel:
 
     def _recall_by_chroma(self, items: Items, backend: str | None) -> Array:
         height, width = to_numpy(self._view).tolist()
-        check_coloured(items, chroma := describe_chroma(items, (height, width), backend))
+        chroma = describe_chroma(items, (height, width), backend, needs_object=True)
         with working_on(chroma):
             return self._words(chroma)
 
@@ -84,6 +85,7 @@ class ConceptModel:
         looks = describe_appearance(items, backend, aspects)
         with working_on(looks):
             xp, landmarks = namespace(looks), move_like(self._view, looks)
+            check_objects(items, looks, landmarks)
             readings = [looks, *([] if aspects is None else other_readings(looks, aspects))]
             words, *others = (self._words(xp.concat(likeness(own, landmarks), axis=1)) for own in readings)
             for other in others:

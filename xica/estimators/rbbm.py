@@ -10,6 +10,7 @@ from .._core.backends import Backend
 from .._core.checks import check_choice
 from .._core.interfaces import Array
 from ..mixtures import rbbm, rbbm_path
+from ..mixtures.radial.valleys import join_components
 from ._validation import hosted, new_table, training_table
 
 
@@ -22,7 +23,8 @@ class RBBM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     n_centers, max_iter, tol, backend
         As in `xica.rbbm`.
     beta
-        A number, or "nic" for the best of `xica.rbbm_path`.
+        A number, or "nic" for the best of `xica.rbbm_path`. That density may cover a cluster with several
+        components, so with "nic" those with no valley of samples between them are one cluster.
 
     Attributes
     ----------
@@ -30,8 +32,9 @@ class RBBM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     weights_ : (clusters,)
         Each cluster's share of the centres.
     labels_ : (samples,)
-    beta_, effective_parameters_, n_iter_, converged_
+    n_clusters_, beta_, effective_parameters_, n_iter_, converged_
     result_ : RBBMResult
+        The density, with its components apart.
     n_features_in_, feature_names_in_
     """
 
@@ -52,21 +55,35 @@ class RBBM(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.result_ = result = (
             rbbm_path(X, split_tol=10, **options).best() if beta == "nic" else rbbm(X, beta=beta, **options)
         )
-        self.cluster_centers_, self.weights_ = result.clusters()
-        self.labels_, self.beta_ = result.predict(X), float(result.beta)
+        places, shares = result.clusters()
+        cluster = np.arange(len(places))
+        if beta == "nic":
+            weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
+            cluster = join_components(X, weights, result.predict(X), places)
+        self.n_clusters_ = int(cluster.max()) + 1
+        self._members = np.eye(self.n_clusters_, dtype=shares.dtype)[cluster]
+        self.weights_ = shares @ self._members
+        self.cluster_centers_ = (self._members * shares[:, None] / self.weights_).T @ places
+        self.labels_, self.beta_ = self._labels(X), float(result.beta)
         self.effective_parameters_ = float(result.effective_parameters)
         self.n_iter_, self.converged_ = int(result.n_iter), bool(result.converged)
         return self
 
     def predict(self, X: Array) -> Array:
         """The likeliest cluster of each sample."""
-        X = new_table(self, X)
-        return self.result_.predict(X)
+        return self._labels(new_table(self, X))
+
+    def _labels(self, X: Array) -> Array:
+        if self.n_clusters_ == len(self._members):  # This takes no table of probabilities.
+            return self.result_.predict(X)
+        return self._probabilities(X).argmax(axis=1)
 
     def predict_proba(self, X: Array) -> Array:
         """The probability of each cluster, as (samples, clusters)."""
-        X = new_table(self, X)
-        return self.result_.posterior(X)
+        return self._probabilities(new_table(self, X))
+
+    def _probabilities(self, X: Array) -> Array:
+        return self.result_.posterior(X) @ self._members
 
     def score_samples(self, X: Array) -> Array:
         """``log p(x)`` of each sample."""
