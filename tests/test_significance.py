@@ -66,14 +66,16 @@ def test_permutation_test_holds_its_level_on_heavy_tails(n, p, q, ridge):
     assert 0.04 < (result.summary("permutation", n_permutations=19).p_value <= 0.05).mean() < 0.06
 
 
-@pytest.mark.parametrize("ridge", [0, 0.3])
-def test_permutation_test_finds_the_true_pair_and_no_more(ridge):
-    shared = noise(500, 40, 1)
-    X, Y = noise(500, 40, 4) + 2 * shared, noise(500, 40, 3) + 2 * shared
-    p_values = xica.cca(X, Y, ridge=ridge).summary("permutation", n_permutations=39).p_value
-    first, second, _ = (p_values <= 0.05).groupby("pair").mean()
-    assert first == 1
-    assert 0.02 < second < 0.07
+@pytest.mark.parametrize(
+    ("n", "p", "q", "ridge"), [(40, 4, 3, 0), (40, 4, 3, 0.3), (45, 8, 12, 0), (25, 30, 8, 1)]
+)
+def test_permutation_test_finds_the_true_pairs_and_no_more(n, p, q, ridge):
+    shared = 2 * noise(300, n, 2)
+    X, Y = (noise(300, n, size) + shared[..., np.arange(size) % 2] for size in (p, q))
+    p_values = xica.cca(X, Y, 3, ridge=ridge).summary("permutation", n_permutations=19).p_value
+    first, second, third = (p_values <= 0.05).groupby("pair").mean()
+    assert first >= second > 0.9
+    assert third < 0.06
 
 
 def test_permutation_test_approaches_the_exact_one(convert):

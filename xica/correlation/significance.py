@@ -7,10 +7,10 @@ import numpy as np
 
 from .._core.backends import move_like, namespace
 from .._core.interfaces import Array, Fields, Namespace
-from .._core.linalg import diagonal
+from .._core.linalg import diagonal, identity
 from .._core.runs import tile_entries
 from .._core.stacks import spans
-from .solver import all_variates
+from .solver import axes_and_variates
 
 _SHRINK = 1 - 1e-5  # Keeps the determinant positive where a correlation is 1.
 _SPARE_FOR_RAO = 2  # Samples beyond the two ranks, for each pair.
@@ -64,15 +64,15 @@ def _gamma_tail(correlations: Array, exists: Array, n_spare: Array, n_samples: i
 
 
 def permutation_test(X: Array, Y: Array, ridge: float, n_permutations: int, seed: int) -> Fields:
-    """For a stack of problems: the correlations, and how many shuffles of Y's rows do as well as the data.
+    """For a stack of problems: the correlations, and how many shuffles of the rows do as well as the data.
 
-    Each pair is tested without the earlier pairs' variates, whose correlation is not in question.
+    Pair k is tested between the narrower table's variates from k on and all of the other table. That errs on
+    the safe side. Leaving out the other's earlier variates too would reject far too often in wide tables.
     """
     xp, (n_problems, n_samples, _) = namespace(X), X.shape
-    U, V, correlations = all_variates(X, Y, ridge)
+    U, V, correlations = axes_and_variates(*((X, Y) if X.shape[-1] >= Y.shape[-1] else (Y, X)), ridge)
     observed = _nested_log_lambda(xp, U.mT @ V / n_samples)[:, None, :]
-    size = U.shape[-1] + V.shape[-1]
-    most = 4 * tile_entries(X) // (n_problems * size * (n_samples + size))
+    most = 4 * tile_entries(X) // (n_problems * V.shape[-1] * (n_samples + U.shape[-1]))
     rng, count = np.random.default_rng(seed), xp.zeros_like(correlations)
     for block in spans(n_permutations, most):
         orders = np.concat([rng.permutation(n_samples) for _ in range(block.start, block.stop)])
@@ -83,15 +83,12 @@ def permutation_test(X: Array, Y: Array, ridge: float, n_permutations: int, seed
 
 
 def _nested_log_lambda(xp: Namespace, cross: Array) -> Array:
-    """``log det(I - C^T C)`` with ``C = cross[k:, k:]``, for each k.
+    """``log det(I - C^T C)`` with ``C = cross[:, k:]``, for each k.
 
-    That is the determinant of the joint correlation matrix of those variates. With the last pairs first,
-    each such matrix is a leading block of the next, so one Cholesky factor holds all their determinants.
+    With the last column first, each such matrix is a leading block of the next, so one Cholesky factor holds
+    all their determinants.
     """
-    *batch, p, q = cross.shape
-    order = move_like(np.argsort(-np.r_[:p, :q], kind="stable"), cross)
-    joint = xp.zeros((*batch, p + q, p + q), dtype=cross.dtype, device=cross.device)
-    joint[..., :p, p:], joint[..., p:, :p] = _SHRINK * cross, _SHRINK * cross.mT
-    joint = xp.take(xp.take(joint, order, axis=-1), order, axis=-2) + xp.eye(p + q, device=cross.device)
-    totals = xp.cumulative_sum(xp.log(diagonal(xp, xp.linalg.cholesky(joint))[..., 0]), axis=-1)
-    return 2 * xp.flip(totals, axis=-1)[..., : 2 * min(p, q) : 2]
+    backwards = _SHRINK * xp.flip(cross, axis=-1)
+    explained = backwards.mT @ backwards
+    factor = xp.linalg.cholesky(identity(xp, explained) - explained)
+    return 2 * xp.flip(xp.cumulative_sum(xp.log(diagonal(xp, factor)[..., 0]), axis=-1), axis=-1)

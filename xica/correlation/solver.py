@@ -42,15 +42,12 @@ def canonical_pairs(X: Array, Y: Array, n_pairs: int, ridge: float) -> Fields:
     return fields
 
 
-def all_variates(X: Array, Y: Array, ridge: float) -> tuple[Array, Array, Array]:
-    """Both tables' variates, with those that have no partner last, and the correlations.
-
-    With a ridge the variates have the penalised scale, so that their covariances are those correlations.
-    """
+def axes_and_variates(X: Array, Y: Array, ridge: float) -> tuple[Array, Array, Array]:
+    """X along its axes, the variates of Y, and the correlations. With a ridge, all are the penalised ones."""
     xp = namespace(X)
     x, y, cross = _ridge_problem(xp, X, Y, ridge) if ridge else _plain_problem(xp, X, Y)
-    left, values, right = xp.linalg.svd(cross)
-    return (X - x.mean.mT) @ (x.matrix.mT @ left), (Y - y.mean.mT) @ (right @ y.matrix).mT, values
+    _, values, right = xp.linalg.svd(cross, full_matrices=False)
+    return (X - x.mean.mT) @ x.matrix.mT, (Y - y.mean.mT) @ (right @ y.matrix).mT, values
 
 
 def _plain_problem(xp: Namespace, X: Array, Y: Array) -> tuple[_Axes, _Axes, Array]:

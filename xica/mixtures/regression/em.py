@@ -9,8 +9,8 @@ from ..._core.control import choose
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import diagonal
 from ..._core.loop import State, begin
-from ..._core.runs import clamped
-from ..._core.stacks import indices, merge, take
+from ..._core.runs import clamped, tile_entries
+from ..._core.stacks import indices, merge, spans, take
 from .. import squarem
 from ..fusing import fusible, iterate_runs
 from .information import count_parameters
@@ -48,18 +48,20 @@ def maximise(model: Model, owners: Array, start: Mixture, fewest: Array, tol: fl
     # The more parameters, the more EM steps one of Newton's costs, so the longer EM is given first.
     n_newton = max(n_cycles - max(size, _FEWEST_EM_CYCLES), 0) if size <= _MOST_NEWTON_PARAMETERS else 0
     state = iterate_runs(_cycle, model.data, state, tol, steps=n_cycles - n_newton, **form)
-    state = _finished(model, state, tol, n_newton)
+    state = _finished(model, state, tol, n_newton, most_runs=2 * tile_entries(model.data) // size**2)
     state = iterate_runs(_plain, model.data, state, steps=n_plain, **form)
     return State(state.running, state.converged, state.n_iter, state.mixture)
 
 
-def _finished(model: Model, state: _Progress, tol: float, n_cycles: int) -> _Progress:
-    """Those runs that are still going, after Newton's method."""
+def _finished(model: Model, state: _Progress, tol: float, n_cycles: int, most_runs: int) -> _Progress:
+    """Newton's method for the runs that are still going, a bounded number at a time."""
     if not n_cycles or not (slow := indices(state.running)).shape[0]:
         return state
-    done = indices(~state.running)
-    ended = iterate_runs(_newton_cycle, model.data, take(state, slow), tol, steps=n_cycles, model=model)
-    return merge([(done, take(state, done)), (slow, ended)])
+    parts = [(done := indices(~state.running), take(state, done))]
+    for runs in (slow[span] for span in spans(slow.shape[0], most_runs)):
+        own = take(state, runs)
+        parts.append((runs, iterate_runs(_newton_cycle, model.data, own, tol, steps=n_cycles, model=model)))
+    return merge(parts)
 
 
 def _newton_cycle(data: Array, state: _Progress, tol: float, model: Model) -> _Progress:

@@ -9,7 +9,7 @@ from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity, row_power, tiny, to_double
 from ..._core.runs import owners_of, tile_entries
 from ..._core.samples import average, correlation
-from ..._core.stacks import flat, spans
+from ..._core.stacks import contiguous, flat, join, spans
 from .model import Mixture, Model
 
 _SLOPE_PRIOR, _FAINT_PRIOR = 0.05, 1e-6  # In samples.
@@ -86,13 +86,17 @@ def _tight_lines(
     shape = (min(count, _MOST_TIGHT_LINES), _TRIES if n_inputs <= _MOST_TRIED_INPUTS else 1)
     lines = _lines_through(model, pooled, rng.integers(n_samples, size=(*shape, n_inputs)), _FAINT_PRIOR)
     judges = _samples(model, rng.choice(n_samples, min(n_samples, _JUDGES), replace=False)).mT
-    predicted = xp.reshape(lines, (n_problems, -1, n_inputs)) @ judges[:, :n_inputs, :]
-    errors = (
-        xp.reshape(predicted, (n_problems, -1, n_outputs, judges.shape[-1])) - judges[:, None, n_inputs:, :]
-    )
-    place = min(max(judges.shape[-1] // (2 * n_components), 2 * n_inputs), judges.shape[-1] - 1)
-    squares = xp.sort(xp.mean(errors * errors, axis=2), axis=-1, stable=False)[..., place]
-    squares = xp.reshape(squares, (n_problems, *shape))
+    n_judges = judges.shape[-1]
+    place = min(max(n_judges // (2 * n_components), 2 * n_inputs), n_judges - 1)
+
+    def squares_at_place(own: slice) -> Array:
+        inputs, outputs = judges[own, :n_inputs, :], judges[own, None, n_inputs:, :]
+        predicted = xp.reshape(lines[own, ...], (inputs.shape[0], -1, n_inputs)) @ inputs
+        errors = xp.reshape(predicted, (inputs.shape[0], *shape, n_outputs, n_judges)) - outputs[:, None, ...]
+        return contiguous(xp.sort(xp.mean(errors * errors, axis=-2), axis=-1, stable=False)[..., place])
+
+    most = tile_entries(judges) // (math.prod(shape) * n_outputs * n_judges)
+    squares = join([squares_at_place(own) for own in spans(n_problems, most)])
     best = xp.take_along_axis(lines, xp.argmin(squares, axis=2)[..., None, None, None], axis=2)[:, :, 0, ...]
     variance = 2 * xp.min(squares, axis=2) + model.floor  # A normal square has the median 0.45.
     turns = move_like(np.arange(count) % shape[0], model.data)
