@@ -71,7 +71,14 @@ def framed(images, width, colour, is_added):
 
 @pytest.mark.parametrize("is_added", [True, False])
 @pytest.mark.parametrize(
-    ("width", "colour"), [(2, "black"), (1, "white"), (3, "red"), ((2, 0, 0, 0), "black")]
+    ("width", "colour"),
+    [
+        (2, "black"),
+        *(
+            pytest.param(*own, marks=pytest.mark.slow)
+            for own in [(1, "white"), (3, "red"), ((2, 0, 0, 0), "black")]
+        ),
+    ],
 )
 def test_a_frame_changes_no_word(convert, width, colour, is_added):
     for named in (SIZE_AND_PLACE, ("colour", "size")):

@@ -62,7 +62,7 @@ def test_iris_has_two_clusters_whatever_the_centres(n_centers):
     ("means", "counts", "widths"),
     [
         ([[0, 0]], [200], [[5, 1]]),
-        ([[0] * 30], [80], [np.geomspace(2, 0.5, 30)]),
+        pytest.param([[0] * 30], [80], [np.geomspace(2, 0.5, 30)], marks=pytest.mark.slow),
         ([[0], [6], [13]], [50] * 3, [[1]] * 3),
         ([[0, 0], [9, 0], [9, 3]], [200, 30, 30], [[2], [0.4], [0.4]]),
     ],

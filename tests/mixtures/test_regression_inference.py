@@ -112,6 +112,7 @@ def test_tables_are_neither_pickled_nor_trusted_after_a_change():
         other.summary()
 
 
+@pytest.mark.slow
 def test_bic_chooses_for_each_problem(convert):
     shares = [(1,), (0.5, 0.3, 0.2), (0.6, 0.4)]
     X, Y = map(np.stack, zip(*(sample(shares=own)[:2] for own in shares), strict=True))
