@@ -1,5 +1,7 @@
 """A stack of problems, a chunk at a time: memory is bounded, and copies to a GPU overlap its work."""
 
+__lazy_modules__ = ["concurrent.futures"]
+
 import contextvars
 import functools
 import math

@@ -1,5 +1,7 @@
 """Spreading work that releases the GIL over the cores."""
 
+__lazy_modules__ = ["concurrent.futures"]  # It brings logging, and small calls start no thread.
+
 import contextlib
 import contextvars
 import functools

@@ -19,11 +19,12 @@ from .bound import Bound, in_turn, with_rows
 def ip2(xp: Namespace, bound: Bound) -> tuple[Array, Array]:
     def project_pair(state: tuple[Array, Array], E: Array, U_m: Array, U_n: Array) -> tuple[Array, Array]:
         (T, A), (_, L_m), (_, L_n) = state, cholesky(xp, U_m), cholesky(xp, U_n)
-        Q_m, Q_n = L_m @ (A @ E), L_n @ (A @ E)
+        AE = A @ E
+        Q_m, Q_n = L_m @ AE, L_n @ AE
         h, gamma = generalised_eigenvectors(xp, adjoint(xp, Q_n) @ Q_n, adjoint(xp, Q_m) @ Q_m)
         h_m, h_n = h[..., :1, :], h[..., 1:, :] / xp.sqrt(gamma[..., 1:, :])
         rows = xp.concat([h_m @ adjoint(xp, Q_m) @ L_m, h_n @ adjoint(xp, Q_n) @ L_n], axis=-2)
-        columns = A @ E @ adjoint(xp, xp.concat([h_m, h_n], axis=-2))
+        columns = AE @ adjoint(xp, xp.concat([h_m, h_n], axis=-2))
         return with_rows(xp, T, E, rows), with_rows(xp, (A - columns @ (rows @ A)).mT, E, columns.mT).mT
 
     U, eye, size = bound.covariances(), identity(xp, bound.W), bound.W.shape[-2]

@@ -34,7 +34,8 @@ def ipa(xp: Namespace, bound: Bound) -> tuple[Array, Array]:
         row, V_k, is_other = e_k.mT @ T, T @ U_k @ adjoint(xp, T), 1 - xp.real(e_k)
         (overlap, a), (_, whitener) = moments_with(xp, U, T, row), cholesky(xp, V_k)
         b, z, unscale = overlap / a, 1 / xp.real(e_k.mT @ V_k @ e_k), is_other / xp.sqrt(a)
-        H = adjoint(xp, whitener * unscale.mT) @ (whitener * unscale.mT)
+        root = whitener * unscale.mT
+        H = adjoint(xp, root) @ root
         c = b + unscale * _solve_lqpqm(xp, H, is_other * xp.sqrt(a) * (b - z * (V_k @ e_k)), z)
         c = is_other * c + e_k
         direction = whitener @ c
