@@ -20,7 +20,8 @@ def test_sources_apply_save_and_read(raw, tmp_path):
     ica = fit_mne(mne.preprocessing.ICA(4), raw)
     sources = ica.get_sources(raw).get_data()
     assert worst_correlation(sources, TRIAL.sources) > 0.995
-    assert (ica.method, "_fit" in vars(ica)) == ("fastica", False)
+    assert (ica.method, "_fit" in vars(ica)) == ("infomax", False)
+    assert ica.fit_params["extended"]
     np.testing.assert_allclose(ica.apply(raw.copy()).get_data(), raw.get_data(), rtol=1e-6)
 
     ica.exclude = [int(np.argmax(abs(sources @ TRIAL.sources[0])))]
@@ -48,3 +49,28 @@ def test_epochs(raw):
     epochs = mne.make_fixed_length_epochs(raw, 2, preload=True)
     sources = fit_mne(mne.preprocessing.ICA(4), epochs).get_sources(epochs).get_data()
     assert worst_correlation(np.hstack(sources), TRIAL.sources) > 0.995
+
+
+@pytest.mark.filterwarnings("ignore:Using n_components", "ignore::xica.RankWarning")
+@pytest.mark.parametrize(("n_channels", "n_components", "rank"), [(16, 16, 15), (2, None, 1)])
+def test_average_reference_loses_a_component_and_no_data(n_channels, n_components, rank):
+    raw = mne.io.RawArray(mixture(n_channels, 5000).signals * 1e-5, mne.create_info(n_channels, 100, "eeg"))
+    ica = fit_mne(mne.preprocessing.ICA(n_components), raw.set_eeg_reference())
+    assert ica.n_components_ == len(ica.get_sources(raw).ch_names) == rank
+    np.testing.assert_allclose(ica.apply(raw.copy()).get_data(), raw.get_data(), atol=1e-14)
+
+
+def test_a_misspelt_option_leaves_the_ica_untouched(raw):
+    ica = mne.preprocessing.ICA(4)
+    with pytest.raises(TypeError, match="metod"):
+        fit_mne(ica, raw, {"metod": "iss"})
+    assert vars(ica) == vars(mne.preprocessing.ICA(4))
+
+
+def test_glitches_stay_out_of_the_principal_components():
+    trial = mixture(4, 6000)
+    X = trial.signals * 1e-5
+    X[1, 300:302] = 0.1
+    ica = fit_mne(mne.preprocessing.ICA(), mne.io.RawArray(X, info := mne.create_info(4, 100, "eeg")))
+    found = ica.get_sources(mne.io.RawArray(trial.signals * 1e-5, info)).get_data()
+    assert worst_correlation(found, trial.sources) > 0.995

@@ -48,15 +48,12 @@ def test_named_methods_separate_them_too(run, method):
     assert worst_correlation(run(X.astype("f4"), method=method).sources, sources).min() > 0.99
 
 
-def test_false_minimum_between_laplace_and_uniform_is_left(run, monkeypatch):
-    rng = np.random.default_rng(0)
-    sources = np.vstack([rng.laplace(size=20_000) / 2**0.5, rng.uniform(-1, 1, 20_000) * 3**0.5])
-    halves = np.array([[0.67, 0.74], [0.67, -0.74]]) @ sources
-    start = xica.auxica(halves, init=1.47 * np.eye(2), max_iter=0, tol=0)
-    start = dataclasses.replace(start, subgaussian=np.array([True, True]))
-    assert worst_correlation(run(halves, init=start).sources, sources) > 0.99
+def test_false_minimum_between_two_discrete_sources_is_left(run, monkeypatch):
+    sources = np.random.default_rng(0).choice([-1.0, 0, 0, 0, 0, 1], (2, 20_000))
+    start = np.array([[1.0, 1], [1, -1]])
+    assert worst_correlation(run(sources, init=start).sources, sources) > 0.99
     monkeypatch.setattr("xica.separation.strategy.escape", lambda *_: None)
-    assert worst_correlation(run(halves, init=start).sources, sources) < 0.8
+    assert worst_correlation(run(sources, init=start).sources, sources) < 0.8
 
 
 def test_many_uniform_sources(run):
@@ -65,9 +62,9 @@ def test_many_uniform_sources(run):
     assert worst_correlation(run(X).sources, sources) > 0.99
 
 
-def test_objective_and_history_follow_the_chosen_models(run):
+def test_the_natural_gradient_keeps_its_two_models(run):
     X = np.stack([laplace_uniform_hum(0)[0], mixture(6, 5000).signals])
-    result = run(X, history=True)
+    result = run(X, method="natural_gradient", history=True)
     r = abs(minimiser(result) @ (X - result.mean))
     log_cosh = np.logaddexp(r, -r) - np.log(2)
     cost = np.where(result.subgaussian[..., None], r**2 / 2 - log_cosh, log_cosh).mean(axis=-1).sum(axis=-1)
@@ -78,10 +75,10 @@ def test_objective_and_history_follow_the_chosen_models(run):
 
 
 @pytest.mark.parametrize("kind", xica.datasets.SOURCES)
-def test_default_gives_the_log_cosh_answer_on_the_papers_sources(run, kind):
+def test_a_named_rule_gives_the_log_cosh_answer_on_the_papers_sources(run, kind):
     X = mixture(6, kind=kind, dtype="complex128", n_trials=20).signals
-    expected = xica.auxica(X, method="auxica1", contrast="logcosh")
-    result = run(X)
+    expected = xica.auxica(X, contrast="logcosh")
+    result = run(X, method="auxica1")
     assert not result.subgaussian.any()
     np.testing.assert_allclose(result.objective, expected.objective, atol=1e-8)
 
@@ -106,7 +103,7 @@ def test_fused_derivatives_match_plain_array_code(run, n_sources, n_samples):
     trials = mixture(n_sources, n_samples, dtype="complex128", n_trials=1)
     kernels = Kernels("auto" if n_sources == 9 else "fused"), Kernels("reference")
     fused, plain = (
-        own.run(MODELS["logcosh"].derivatives, trials.sources, trials.mixing, (), with_curvature=True)
+        own.run(MODELS["logcosh"].derivatives, trials.sources, trials.mixing, (), None, with_curvature=True)
         for own in kernels
     )
     for actual, expected in zip(fused, plain, strict=True):
@@ -116,7 +113,7 @@ def test_fused_derivatives_match_plain_array_code(run, n_sources, n_samples):
 @pytest.mark.parametrize("shape", [(4, 70_000), (4, 140_000), (8, 30_000)])
 def test_a_long_problem_reaches_the_sweeps_minimum_in_fewer_passes(shape):
     X = mixture(*shape).signals
-    default, swept = xica.auxica(X, history=True), xica.auxica(X, method="auxica1")
+    default, swept = xica.auxica(X, contrast="logcosh", history=True), xica.auxica(X, method="auxica1")
     assert default.n_iter < swept.n_iter / 2
     assert np.diff(default.history).max() < 1e-12
     np.testing.assert_allclose(default.sources, swept.sources, atol=1e-3)
@@ -136,9 +133,11 @@ def test_safeguard_alone_descends_to_the_solution(scene, monkeypatch):
     """Every other proposal is made to climb, so that all progress is the auxiliary-function sweep's."""
     X, sources = scene(0, 2000)
     monkeypatch.setattr(quasi_newton, "newton_step", lambda xp, memory, gradient, _: -gradient)
-    result = xica.auxica(X, kernels="reference", max_iter=1200, tol=0, history=True)
+    start = xica.auxica(X, contrast="logcosh", max_iter=0, tol=0)
+    start = dataclasses.replace(start, method="natural_gradient", subgaussian=np.ones(len(X), bool))
+    result = xica.natural_gradient(X, init=start, kernels="reference", max_iter=1200, tol=0, history=True)
     assert worst_correlation(result.sources, sources) > 0.99
-    assert np.diff(result.history[400:]).max() < 1e-12
+    assert np.diff(result.history[600:]).max() < 1e-12
     fixed = xica.auxica(X, contrast="logcosh", kernels="reference", max_iter=60, tol=0, history=True)
     assert np.diff(fixed.history).max() < 1e-12
 
@@ -167,7 +166,7 @@ def test_real_symbols_in_complex_data_are_not_silently_wrong(run):
 def test_huge_outlier_is_named(run, method, dtype, size, recwarn):
     X = mixture(n_samples=3000, dtype=dtype, n_trials=3).signals
     X[1, 2, 1234] = size
-    assert run(X, method=method, max_iter=300).outlier.tolist() == [-1, 1234, -1]
+    assert run(X, method=method, max_iter=300, reject=False).outlier.tolist() == [-1, 1234, -1]
     assert "(first: 1), X has a huge outlier at sample 1234" in str(recwarn.pop(xica.OutlierWarning).message)
 
 

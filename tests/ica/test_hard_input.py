@@ -137,7 +137,7 @@ GOOD = mixture().signals
         (np.ma.masked_greater(GOOD, 1), {}, "masked"),
         (np.broadcast_to(0.0, (2000, 10**6)), {}, "limit is 1024"),
         (GOOD, {"n_components": 4}, "more than the 3 channels"),
-        (GOOD, {"n_components": 0.9}, "n_components must be a whole number"),
+        (GOOD, {"n_components": 1.5}, "n_components must be a whole number"),
         (GOOD, {"n_components": 2, "whiten": False}, "need an init"),
         (GOOD, {"method": "ip"}, "Unknown method 'ip'. Choose from 'auto', 'auxica1'"),
         (GOOD, {"contrast": "cube"}, "Unknown contrast"),

@@ -36,7 +36,7 @@ def test_singular_problems_harm_no_other(run, trial):
 def test_bad_samples_are_named(run, trial, recwarn):
     X, _ = trial
     X[3, 777] = 1e5
-    assert run(X, max_iter=100).outlier == 777
+    assert run(X, max_iter=100, reject=False).outlier == 777
     assert "sample 777" in str(recwarn.pop(xica.OutlierWarning).message)
     X[3, 777] = np.nan
     with pytest.raises(ValueError, match="NaN at channel 3, sample 777"):

@@ -29,13 +29,14 @@ def test_matrices_reproduce_the_signals(run, dtype):
 @pytest.mark.parametrize("method", ["auto", *RULES, "natural_gradient"])
 def test_stop_rule_and_objective_are_true(run, method, dtype):
     X = mixture(dtype=dtype).signals
-    result = run(X, method=method, tol=1e-3)
-    before = run(X, method=method, tol=0, max_iter=int(result.n_iter) - 1)
+    options = {"method": method, "contrast": "logcosh" if method == "auto" else "auto"}
+    result = run(X, tol=1e-3, **options)
+    before = run(X, **options, tol=0, max_iter=int(result.n_iter) - 1)
     gradients = [abs(oracle.relative_gradient(minimiser(r), X - r.mean)).max() for r in (result, before)]
     assert result.converged
     assert gradients[0] < 1e-3 <= gradients[1]
     assert result.objective == pytest.approx(oracle.objective(minimiser(result), X - result.mean), abs=1e-11)
-    assert run(X, method=method, tol=1e-3, max_iter=int(result.n_iter)).converged
+    assert run(X, **options, tol=1e-3, max_iter=int(result.n_iter)).converged
 
 
 @pytest.mark.parametrize("run", [*PATHS, "emulated-fused"], indirect=True)
@@ -62,7 +63,9 @@ def test_history_follows_each_problem(run):
     X = np.stack([mixture(kind=kind).signals for kind in ("stationary", "sparse")])
     result = run(X, history=True)
     assert result.history.shape == (2, result.n_iter.max() + 1)
-    np.testing.assert_allclose(result.history[:, 3], run(X, max_iter=3, tol=0).objective)
+    early = run(X, max_iter=3, tol=0, history=True).history
+    np.testing.assert_allclose(np.diff(result.history[:, :4]), np.diff(early), atol=1e-12)
+    assert np.diff(result.history).max() < 1e-12
     for history, n_iter, objective in zip(result.history, result.n_iter, result.objective, strict=True):
         assert np.all(history[n_iter:] == objective)
     assert run(X).history.shape == (2, 0)
@@ -97,14 +100,14 @@ def test_order_and_phase_come_from_the_data(run):
 def test_fewer_components_span_the_principal_subspace(run, n_channels):
     trials = mixture(n_channels=n_channels, n_trials=2)
     X = trials.signals + 0.01 * np.random.default_rng(0).standard_normal(trials.signals.shape)
-    result = run(X, 3)
+    result = run(X, 3, contrast="logcosh")
     axes = np.linalg.svd(X - result.mean, full_matrices=False)[0][..., :3]
     np.testing.assert_allclose(result.mixing @ result.demixing, axes @ axes.mT, atol=1e-9)
     assert result.rank.tolist() == [n_channels] * 2
     assert worst_correlation(result.sources, trials.sources).min() > 0.99
     reduced = axes[0].T @ (X - result.mean)[0]
     assert result.objective[0] == pytest.approx(oracle.objective(minimiser(result)[0] @ axes[0], reduced))
-    assert run(X, init=result).n_iter.max() <= 1
+    assert run(X, init=run(X, 3)).n_iter.max() <= 1
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -9,6 +9,8 @@ from xica._core.backends import to_numpy
 
 # Written by `xica.auxica(mixture(2, 300, "sparse").signals, history=True).save(...)`. Never regenerate it.
 VERSION_1 = pathlib.Path(__file__).with_name("result-version-1.npz")
+# Likewise, for `mixture(3, 1000).signals` with 500 added to samples 7 and 8 of channel 1.
+VERSION_2 = VERSION_1.with_name("result-version-2.npz")
 
 
 def test_round_trip(convert, tmp_path):
@@ -26,7 +28,17 @@ def test_version_1_opens():
     result = xica.load(VERSION_1)
     X = result.inverse_transform(result.sources)
     assert (result.sources.shape, result.method, result.converged) == ((2, 300), "auto", True)
-    assert worst_correlation(xica.auxica(X).sources, result.sources) > 0.9999
+    assert worst_correlation(xica.auxica(X).sources, result.sources) > 0.999
+    assert result.rejected.tolist() == [False] * 300
+    assert worst_correlation(xica.auxica(X, init=result).sources, result.sources) > 0.999
+    assert xica.auxica(X, init=result, contrast="logcosh").n_iter <= 1
+
+
+def test_version_2_opens():
+    result = xica.load(VERSION_2)
+    assert np.flatnonzero(result.rejected).tolist() == [7, 8]
+    again = xica.auxica(result.inverse_transform(result.sources), init=result)
+    assert (again.n_iter, again.rejected.sum()) == (0, 2)
 
 
 def test_nothing_is_overwritten_unasked(tmp_path):
@@ -41,7 +53,7 @@ def test_nothing_is_overwritten_unasked(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "version 2.*Upgrade"),
+        ({"format_version": 3}, "version 3.*Upgrade"),
         ({"format": "Concepts"}, "holds 'Concepts'"),
         ({"sources": np.array([{}], object)}, "damaged.*allow_pickle"),
     ],

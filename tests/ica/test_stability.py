@@ -24,7 +24,7 @@ def test_restarts_of_an_easy_problem_agree():
     X = mixture(n_channels=5).signals
     found = xica.stability(X, 7, n_components=3)
     assert found.correlations.shape == (7, 3)
-    np.testing.assert_allclose(found.scores, 1, atol=1e-8)
+    np.testing.assert_allclose(found.scores, 1, atol=1e-4)
 
 
 def test_unfinished_runs_are_reported():

@@ -204,3 +204,10 @@ def test_says_when_it_has_not_converged():
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(spectra()[0])
+
+
+def test_real_channels_are_centred():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5, 3, 3)) @ (rng.normal(size=(5, 3, 2000)) * rng.exponential(size=(3, 2000)))
+    shifted = X + 10 * rng.normal(size=(5, 3, 1))
+    np.testing.assert_allclose(xica.auxiva(shifted).sources, xica.auxiva(X).sources, atol=1e-6)

@@ -41,14 +41,17 @@ def archive_kind(path: str | os.PathLike[str]) -> str | None:
 
 
 def read_archive(
-    path: str | os.PathLike[str], kind: str, version: int, names: Iterable[str]
+    path: str | os.PathLike[str], kind: str, version: int, names: Iterable[str], since: Mapping[str, int] = {}
 ) -> dict[str, Array]:
+    """`since` says which version brought a name. A file of an earlier version is read without it."""
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 found = str(_read_array(archive, "format")), int(_read_array(archive, "format_version"))
-                if found == (kind, version):
-                    return {name: _read_array(archive, name) for name in names}
+                if found[0] == kind and 1 <= found[1] <= version:
+                    return {
+                        name: _read_array(archive, name) for name in names if since.get(name, 1) <= found[1]
+                    }
         except _DAMAGE as error:
             raise ValueError(f"{path} is damaged, or is not a saved {kind}: {error}") from error
     if found[0] != kind:

@@ -25,12 +25,15 @@ class PerSample(NamedTuple):
 class SourceStatistic(Hashable, Protocol):
     """Means that need only a function of each source alone, and correlations of its results."""
 
-    def pointwise(self, xp: Namespace, sources: Array, /, *values: Record) -> tuple[Array, ...]:
-        """Signals of the sources' shape, and last a matrix of means with a row for each source."""
+    def pointwise(self, xp: Namespace, sources: Array, /, *values: Record) -> Record:
+        """Signals to correlate, and terms to average. All have the sources' shape."""
 
     @property
     def pairs(self) -> tuple[tuple[int, int], ...]:
-        """Which signals to correlate. Number 0 is the sources, and those of `pointwise` follow."""
+        """Which signals to correlate. Number 0 is the sources, and those of `pointwise` follow.
+
+        The first of a pair takes the samples' weights, so it may not be the second of any.
+        """
 
 
 class Evaluator(Protocol):

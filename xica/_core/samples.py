@@ -11,7 +11,7 @@ import numpy as np
 from . import sizes
 from .backends import namespace, on_host
 from .control import overridable
-from .interfaces import Array, Namespace, Record, SourceStatistic
+from .interfaces import Array, Namespace, PerSample, Record, SourceStatistic
 from .linalg import adjoint, is_complex
 from .records import mapped, unwrapped
 from .stacks import contiguous, spans, stack_up
@@ -25,6 +25,9 @@ def tiles(signals: Array, has_outer_products: bool = True) -> tuple[list[slice],
         return [slice(0, n_problems)], [slice(0, n_samples)]
     small, large = sizes.HOST_TILE_ENTRIES if on_host(signals) else sizes.GPU_TILE_ENTRIES
     entries = small if has_outer_products and n_channels <= sizes.FEW_CHANNELS else large
+    entries = max(
+        entries, min(4 * n_channels**2, sizes.LARGEST_TILE_ENTRIES)
+    )  # Or a tile's sums would outweigh its samples.
     n_spans = 2 ** math.ceil(math.log2(max(1, n_channels * n_samples / entries)))  # To share out evenly.
     length = -(-n_samples // n_spans)
     return list(spans(n_problems, entries // (n_channels * length))), list(spans(n_samples, length))
@@ -93,19 +96,38 @@ added = functools.partial(mapped, operator.add)
 
 @overridable
 def by_source(
-    xp: Namespace, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Record
+    xp: Namespace,
+    statistic: SourceStatistic,
+    signals: Array,
+    matrix: Array,
+    *values: Record,
+    weight: PerSample | None = None,
 ) -> tuple[Array, ...]:
-    """A statistic of ``matrix @ signals``: its correlation matrices, and then its means.
+    """A statistic of ``matrix @ signals``: its correlation matrices, and then a column for each term's mean.
 
-    The arrays in `values` have a row for each source.
+    The arrays in `values` have a row for each source, and `weight` has one row for all.
     """
 
-    def of_tile(tile: Array, matrix: Array, *values: Record) -> tuple[Array, ...]:
+    def of_tile(tile: Array, matrix: Array, weight: Array, *values: Record) -> tuple[Array, ...]:
         sources = matrix @ tile
-        *rows, means = sources, *statistic.pointwise(xp, sources, *values)
+        *rows, means = sources, *evaluated(xp, statistic, sources, weight, *values)
         return *(correlation(xp, rows[i], rows[j]) for i, j in statistic.pairs), means
 
-    return average(signals, of_tile, matrix, *values)
+    return average(signals, of_tile, matrix, weight, *values)
+
+
+def evaluated(
+    xp: Namespace, statistic: SourceStatistic, sources: Array, weight: Array, *values: Record
+) -> tuple[Array, ...]:
+    """A statistic's signals, ready to be correlated, and the means of its terms."""
+    (signals, terms), firsts = statistic.pointwise(xp, sources, *values), [i for i, _ in statistic.pairs]
+    signals = (weighted(row, weight) if i in firsts else row for i, row in enumerate(signals, 1))
+    return *signals, xp.concat([sample_mean(xp, weighted(term, weight)) for term in terms], axis=-1)
+
+
+def weighted(values: Array, weight: Array | None) -> Array:
+    """Weights have a mean of 1, so the plain mean of these is the weighted one."""
+    return values if weight is None else weight * values
 
 
 def sample_mean(xp: Namespace, values: Array) -> Array:
@@ -113,18 +135,13 @@ def sample_mean(xp: Namespace, values: Array) -> Array:
     return xp.sum(values, axis=-1, keepdims=True) / values.shape[-1]
 
 
-def sample_means(xp: Namespace, *terms: Array) -> Array:
-    """A column for each term."""
-    return xp.concat([sample_mean(xp, term) for term in terms], axis=-1)
-
-
 def correlation(xp: Namespace, left: Array, right: Array) -> Array:
     """``E[left right^H]``."""
     return left @ adjoint(xp, right) / left.shape[-1]
 
 
-def covariance(xp: Namespace, signals: Array) -> Array:
-    return correlation(xp, signals, signals)
+def covariance(xp: Namespace, signals: Array, weight: Array | None = None) -> Array:
+    return correlation(xp, weighted(signals, weight), signals)
 
 
 def weighted_covariances(xp: Namespace, signals: Array, weights: Array) -> Array:

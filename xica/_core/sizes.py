@@ -28,6 +28,8 @@ HOST_TILE_ENTRIES = (2**15, 2**17)
 """With and without outer products, the temporaries then stay in a core's cache."""
 GPU_TILE_ENTRIES = (2**22, 2**25)
 """Likewise, they then take at most about a gigabyte."""
+LARGEST_TILE_ENTRIES = 2**22
+"""Tiles of many channels grow up to this, so that they hold more samples than channels."""
 MOST_PARTIAL_SUMS = 16
 """A pass is summed in this many runs, whatever the number of threads, so that those change no bit."""
 ENTRIES_FOR_THREADS = 2**18
@@ -64,8 +66,6 @@ STREAMS, OVERLAPPED_CHUNKS = 3, 9
 """One CUDA stream copies in, one works and one copies out. Each takes a few chunks in turn."""
 LEAST_OVERLAPPED_BYTES = 2**25
 """A smaller copy takes less time than the launches of one more chunk."""
-OUTLIER_SEARCH_ENTRIES = 2**20
-"""Sources that may hold an outlier are copied in pieces of this size."""
 
 # Mixtures, whose runs share their samples
 HOST_RUN_TILE_ENTRIES = 2**16

@@ -43,14 +43,23 @@ def merge(parts: Sequence[tuple[Array, Record]]) -> Record:
     return take(mapped(stack_up, *records), namespace(problems[0]).argsort(join(problems)))
 
 
+def replaced(record: Record, is_chosen: Array, own: Record) -> Record:
+    """The record, with `own` in the place of the chosen problems."""
+    others = indices(~is_chosen)
+    return merge([(others, take(record, others)), (indices(is_chosen), own)])
+
+
 def pad(array: Array, size: int, axis: int, fill: Array = None) -> Array:
     """Lengthen `axis` to `size` with `fill`, or with zeros."""
     shape = list(array.shape)
     shape[axis] = size - shape[axis]
     if shape[axis] == 0:
         return array
-    zeros = namespace(array).zeros(tuple(shape), dtype=array.dtype, device=array.device)
-    return join([array, zeros if fill is None else zeros + fill], axis)
+    xp = namespace(array)
+    rest = xp.zeros(tuple(shape), dtype=array.dtype, device=array.device)
+    if fill is not None:
+        rest[...] = fill
+    return join([array, rest], axis)
 
 
 def flat(array: Array) -> Array:

@@ -5,17 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .backends import namespace, to_numpy
-from .interfaces import Array, DType, Evaluator, Namespace
+from .backends import move_like, namespace, to_numpy
+from .interfaces import Array, DType, Evaluator, Namespace, PerSample
 from .linalg import adjoint, cholesky, diagonal, identity, power, tiny, to_double, total_power
-from .samples import average, covariance, sample_mean
-from .stacks import indices, merge, take
+from .rounding import grid_step
+from .samples import average, covariance, sample_mean, weighted
+from .stacks import indices, replaced, take
 
 # A covariance matrix in double precision shows directions down to this share of the power.
 _COVARIANCE_FLOOR = 1e-13
 _WORST_PLAIN_CONDITION = 1e8
 # Filters and re-referencing leave errors of this relative size even in double precision.
 _FINEST_RESOLUTION = 1e-10
+# Rounding to a grid is looked for where a direction has less than about this share of the channels' power.
+_WEAK_DIRECTION = 1e-3
+# In steps. Rounding leaves a deviation of 0.29 in every direction, and 0.5 with dither.
+_GRID_NOISE = 0.55
 # Zero-mean data is taken for an offset about once in exp(this many) problems.
 _OFFSET_EVIDENCE = 20
 
@@ -33,42 +38,57 @@ class NotFiniteError(ValueError):
     """Second moments are not finite. The caller knows the whole input, and can say where."""
 
 
-def whiten(kernels: Evaluator, signals: Array, center: bool | None) -> tuple[Whitening, Array]:
+def whiten(
+    kernels: Evaluator,
+    signals: Array,
+    center: bool | None,
+    weight: PerSample | None = None,
+    may_be_rounded: bool = False,
+) -> tuple[Whitening, Array]:
     """Whiten each problem, and give the ranks on the host too.
 
-    With ``center=None``, only a mean that is clearly not zero is removed.
+    With ``center=None``, only a mean that is clearly not zero is removed. For real signals that
+    `may_be_rounded` to a grid, a direction that holds no more than that noise is empty.
     """
     xp, (n_problems, n_channels, n_samples) = namespace(signals), signals.shape
     evidence = n_channels + math.sqrt(2 * n_channels * _OFFSET_EVIDENCE) + _OFFSET_EVIDENCE
     threshold = evidence / n_samples if center is None else math.inf
-    sums = kernels.run(_mean_and_covariance, signals, signals[..., :1])
+    sums = kernels.run(mean_and_covariance, signals, signals[..., :1], weight)
     bits = xp.finfo(signals.dtype).bits
-    *fields, moments, is_plain = kernels.run(_whiten_plain, None, *sums, threshold, bits=bits, center=center)
-    whitening = Whitening(*fields)
-    if to_numpy(is_plain).all():
-        return whitening, np.full(n_problems, n_channels)
-    if not xp.all(xp.isfinite(moments)):
+    *fields, moments, flags = kernels.run(_whiten_plain, None, *sums, threshold, bits=bits, center=center)
+    whitening, (is_plain, is_strong) = Whitening(*fields), to_numpy(flags).T > 0
+    if not is_plain.all() and not xp.all(xp.isfinite(moments)):
         raise NotFiniteError
-    if xp.any(is_plain):
-        plain, rest = indices(is_plain), indices(~is_plain)
-        repaired = whiten_deficient(xp, *take((signals, whitening.mean, moments), rest))
-        whitening = merge([(plain, take(whitening, plain)), (rest, repaired)])
+    grid_noise = None
+    if may_be_rounded and not (is_strong := is_strong & is_plain).all():
+        is_weak = move_like(~is_strong, signals)
+        own = _GRID_NOISE * grid_step(take(signals, indices(is_weak)))
+        grid_noise = replaced(xp.zeros_like(whitening.mean), is_weak, own)
+        is_plain = is_plain & to_numpy(total_power(xp, whitening.matrix * grid_noise.mT) < 1)[:, 0, 0]
+    if is_plain.all():
+        return whitening, np.full(n_problems, n_channels)
+    values = signals, whitening.mean, moments, weight, grid_noise
+    if is_plain.any():
+        is_rest = move_like(~is_plain, signals)
+        whitening = replaced(whitening, is_rest, whiten_deficient(xp, *take(values, indices(is_rest))))
     else:
-        whitening = whiten_deficient(xp, signals, whitening.mean, moments)
+        whitening = whiten_deficient(xp, *values)
     return whitening, to_numpy(whitening.rank)
 
 
-def _mean_and_covariance(xp: Namespace, signals: Array, origin: Array) -> tuple[Array, Array]:
+def mean_and_covariance(
+    xp: Namespace, signals: Array, origin: Array, weight: PerSample | None
+) -> tuple[Array, Array]:
     # Measured from one of its own samples, a constant channel has a variance of exactly zero.
     origin = to_double(xp, origin)
-    mean = origin + average(signals, lambda x, o: sample_mean(xp, x - o), origin)
-    return mean, average(signals, lambda x, m: covariance(xp, x - m), mean)
+    mean = origin + average(signals, lambda x, o, w: sample_mean(xp, weighted(x - o, w)), origin, weight)
+    return mean, average(signals, lambda x, m, w: covariance(xp, x - m, w), mean, weight)
 
 
 def _whiten_plain(
     xp: Namespace, _: None, mean: Array, moments: Array, threshold: float, *, bits: int, center: bool | None
 ) -> tuple[Array, ...]:
-    """Whitening from the covariance alone, the second moments, and whether that was accurate enough."""
+    """Whitening from the covariance alone, the moments, and two flags: accurate, and no weak direction."""
     if not center:
         raw = moments + mean @ adjoint(xp, mean)
         ridge = (_COVARIANCE_FLOOR * diagonal(xp, raw) + tiny(xp, raw)) * identity(xp, raw)
@@ -76,10 +96,12 @@ def _whiten_plain(
         mean, moments = xp.where(is_offset, mean, 0), xp.where(is_offset, moments, raw)
     factor, matrix = cholesky(xp, moments)
     is_plain = is_accurate(xp, matrix, mean, moments, xp.float32 if bits == 32 else xp.float64)
+    is_strong = _WEAK_DIRECTION * total_power(xp, matrix * xp.sqrt(diagonal(xp, moments)).mT) < 1
+    flags = xp.concat([xp.astype(flag, xp.float32) for flag in (is_plain, is_strong)], axis=-1)
     # A NaN would make LAPACK fail the whole stack.
     matrix, factor = (xp.where(is_plain, part, identity(xp, part)) for part in (matrix, factor))
     is_kept = xp.ones_like(mean, dtype=xp.bool)
-    return *_principal_axes(xp, mean, matrix, factor, is_kept), moments, is_plain[..., 0, 0]
+    return *_principal_axes(xp, mean, matrix, factor, is_kept), moments, flags[..., 0, :]
 
 
 def is_accurate(xp: Namespace, matrix: Array, mean: Array, moments: Array, dtype: DType) -> Array:
@@ -98,10 +120,18 @@ def _noise(xp: Namespace, variance: Array, mean: Array, dtype: DType) -> Array:
     return resolution * xp.sqrt(variance) + rounding / 3 * xp.abs(mean) + faintest
 
 
-def whiten_deficient(xp: Namespace, signals: Array, mean: Array, moments: Array) -> Whitening:
+def whiten_deficient(
+    xp: Namespace,
+    signals: Array,
+    mean: Array,
+    moments: Array,
+    weight: PerSample | None = None,
+    grid_noise: Array | None = None,
+) -> Whitening:
     """Whiten twice, which resolves what the squares in one covariance lose, and drop the rounding noise."""
     variance = diagonal(xp, moments)
     noise = _noise(xp, variance, mean, signals.dtype)
+    noise = noise if grid_noise is None else xp.maximum(noise, grid_noise)
     is_live = variance > noise**2
     spread = xp.where(is_live, xp.sqrt(variance), 0.0)
     gain = xp.where(is_live, 1 / spread, 0.0)
@@ -109,7 +139,7 @@ def whiten_deficient(xp: Namespace, signals: Array, mean: Array, moments: Array)
     axes, powers = _singular_pairs(xp, gain * moments * gain.mT)
     lengths = xp.sqrt(powers + _COVARIANCE_FLOOR)
     rough = adjoint(xp, gain * axes / lengths)
-    residual = average(signals, lambda x, Q, m: covariance(xp, Q @ (x - m)), rough, mean)
+    residual = average(signals, lambda x, Q, m, w: covariance(xp, Q @ (x - m), w), rough, mean, weight)
     fine_axes, fine_powers = _singular_pairs(xp, residual)
     factor = (spread * axes * lengths) @ (fine_axes * xp.sqrt(fine_powers))
 

@@ -90,7 +90,7 @@ class Kernels:
     def _is_fused_whole(self, signals: Array | None, values: Record) -> bool:
         """Formulas on many channels take long to compile, so there must be enough work for them."""
         arrays = [signals] if signals is not None else [a for a in leaves(values) if hasattr(a, "shape")]
-        size = signals.shape[1] if signals is not None else max(n for a in arrays for n in (1, *a.shape[1:]))
+        size = signals.shape[1] if signals is not None else max(n for a in arrays for n in (1, *a.shape[1:2]))
         return size <= sizes.MAX_FUSED_CHANNELS and (
             self._is_long_job
             or size * max(1 + (a.dtype.kind == "c") for a in arrays) <= sizes.QUICKLY_COMPILED_ROW

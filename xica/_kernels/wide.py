@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from .._core.backends import namespace, require_cupy
-from .._core.interfaces import Array, Formula, Namespace, Record, SourceStatistic
+from .._core.interfaces import Array, Formula, Namespace, PerSample, Record, SourceStatistic
 from .._core.records import leaves, mapped, own_leaves, refilled
-from .._core.samples import average, by_source, correlation
+from .._core.samples import average, by_source, correlation, evaluated
 from .fused import FusedKernels
 from .reference import ReferenceKernels
 
@@ -31,26 +31,39 @@ class WideKernels(ReferenceKernels):
         return _Extended(namespace(like), by_source=self._by_source)
 
     def _by_source(
-        self, xp: Namespace, statistic: SourceStatistic, signals: Array, matrix: Array, *values: Record
+        self,
+        xp: Namespace,
+        statistic: SourceStatistic,
+        signals: Array,
+        matrix: Array,
+        *values: Record,
+        weight: PerSample | None = None,
     ) -> tuple[Array, ...]:
         if len(own_leaves(values)) < len(leaves(values)):
-            return by_source(xp.library, statistic, signals, matrix, *values)
-        return self._means(xp, statistic, signals, matrix, values)
+            return by_source(xp.library, statistic, signals, matrix, *values, weight=weight)
+        return self._means(xp, statistic, signals, matrix, weight, values)
 
     def _means(
-        self, xp: Namespace, statistic: SourceStatistic, signals: Array, matrix: Array, values: Record
+        self,
+        xp: Namespace,
+        statistic: SourceStatistic,
+        signals: Array,
+        matrix: Array,
+        weight: PerSample | None,
+        values: Record,
     ) -> tuple[Array, ...]:
-        def of_tile(tile: Array, matrix: Array, values: Record) -> tuple[Array, ...]:
+        def of_tile(tile: Array, matrix: Array, weight: Array, values: Record) -> tuple[Array, ...]:
             """Each source goes to the kernel as a problem of one channel."""
             n_problems, n_sources, n_samples = (sources := matrix @ tile).shape
             rows, own = mapped(lambda array: array.reshape(n_problems * n_sources, 1, -1), (sources, values))
             out = xp.empty((len(rows), n_signals(statistic), n_samples), dtype=sources.dtype)
-            (means,) = self._fused.write(one_source, rows, out, *own, statistic=statistic)
+            given = None if weight is None else PerSample(weight)
+            (means,) = self._fused.write(one_source, rows, out, given, *own, statistic=statistic)
             found = [sources, *(out[:, i].reshape(sources.shape) for i in range(out.shape[1]))]
             products = (correlation(xp, found[i], found[j]) for i, j in statistic.pairs)
             return *products, means.reshape(n_problems, n_sources, -1)
 
-        return average(signals, of_tile, matrix, values)
+        return average(signals, of_tile, matrix, weight, values)
 
 
 class GpuWideKernels(WideKernels):
@@ -82,6 +95,13 @@ def n_signals(statistic: SourceStatistic) -> int:
 def one_source(
     xp: Namespace, source: Array, *values: Record, statistic: SourceStatistic
 ) -> tuple[Array, Array]:
-    *signals, means = statistic.pointwise(xp, source, *values)
-    stacked = xp.concat([source[:0], *signals], axis=0)  # The empty slice stands in where there are none.
-    return xp.astype(stacked, source.dtype), average(source, lambda _: means)
+    """The first of the `values` is the samples' weight."""
+    found: list[Array] = []
+
+    def means(source: Array, *values: Record) -> Array:
+        found[:] = evaluated(xp, statistic, source, *values)
+        return found.pop()
+
+    mean = average(source, means, *values)
+    stacked = xp.concat([source[:0], *found], axis=0)  # The empty slice stands in where there are none.
+    return xp.astype(stacked, source.dtype), mean

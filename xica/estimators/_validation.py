@@ -18,8 +18,8 @@ def hosted(table: Array) -> Array:
     return table.get() if is_cupy(table) else table
 
 
-def training_table(estimator: Any, X: Array) -> Array:
-    return validate_data(estimator, hosted(X), dtype=DTYPES, ensure_min_samples=2)
+def training_table(estimator: Any, X: Array, **options: Any) -> Array:
+    return validate_data(estimator, hosted(X), dtype=DTYPES, ensure_min_samples=2, **options)
 
 
 def training_pair(estimator: Any, X: Array, y: Array) -> tuple[Array, Array]:

@@ -40,11 +40,11 @@ def dewhitened(xp: Namespace, _: None, W: Array, whitening: Array, dewhitening: 
 
 
 def canonical(
-    xp: Namespace, W: Array, matrices: Record, traits: Array, keep_order: bool
+    xp: Namespace, W: Array, matrices: Record, traits: Record, keep_order: bool
 ) -> tuple[Components, Array]:
     """In an order and with a phase that the data fixes, and with the determinant in the input's coordinates.
 
-    `traits` has a row for each source, and is only put in the new order.
+    `traits` are two arrays with a row for each source: as it is, and with the other sign. They follow it.
     """
     whitening, dewhitening = matrices
     demixing, mixing, scale, log_determinant = dewhitened(xp, None, W, whitening, dewhitening)
@@ -52,6 +52,7 @@ def canonical(
     share = power(xp, mixing) / (row_power(xp, mixing) + tiny(xp, mixing))
     phase = _phase_at_largest_share(xp, mixing, share)
     demixing, mixing = phase.mT * demixing, mixing * adjoint(xp, phase).mT
+    traits = xp.where(xp.real(phase).mT < 0, traits[1], traits[0])
     if not keep_order:
         order = sorting_matrix(xp, -xp.sum(share, axis=-2, keepdims=True))
         demixing, scale, traits = (xp.matmul(order.mT, rows) for rows in (demixing, scale, traits))

@@ -1,52 +1,87 @@
-"""The way out of the false minima that choosing a model for each source brings."""
+"""The way out of the false minima that fitting a model to each source brings.
 
+Under a model of its own, a mixture of two sources can be a minimum too. Its parts are then dependent, or both
+nearly Gaussian. So such pairs are turned through several angles, and keep the one at which they are least
+Gaussian, if that is clearly better.
+"""
+
+import dataclasses
 import math
 
 from .._core.backends import namespace
-from .._core.interfaces import Array, Evaluator, Namespace
-from .._core.linalg import adjoint, identity, is_complex, power, row_power, sorting_matrix, total_power
-from .diagnostics import Summary, summarise
-from .estimate import Estimate
-from .models.base import SourceModel
-from .models.contrast import CLEAR_EVIDENCE, standard_error
+from .._core.interfaces import Array, Evaluator, Namespace, Record
+from .._core.linalg import adjoint, diagonal, identity, power, row_power
+from .._core.samples import by_source
+from .estimate import Estimate, count_samples, rerun
+from .gaussianity import negentropy
 
-_FAINT_EXCESS = 0.06  # A uniform source is 0.12 below Gaussian.
+_TURNS = [math.pi / 12 * i for i in (-2, -1, 1, 2, 3)]
+_CLEAR_DEPENDENCE = 30.0  # Of a chi-squared with about four degrees of freedom.
+_FAINT_NEGENTROPY = 0.05  # A Laplace source has 0.07, and a uniform one 0.15.
+# A turn must gain all of these: so much over T, so much of the pair's negentropy, and so much in itself. Real
+# sources are never quite independent, and a histogram misses their tails, so less would turn them in vain.
+_CLEAR_GAIN, _LEAST_GAIN_SHARE, _LEAST_GAIN = 15.0, 0.1, 0.01
 
 
 def escape(
-    kernels: Evaluator, Z: Array, estimate: Estimate, summary: Summary, model: SourceModel
+    kernels: Evaluator, Z: Array, estimate: Estimate, before: Array, is_open: Array
 ) -> Estimate | None:
     """An estimate in which the problems that were in a false minimum have left it, and run again.
 
-    Equal parts of a super-Gaussian and a sub-Gaussian source can be a minimum under either model. So the most
-    suspect pair is turned by 45 degrees, and stays so if it becomes far less Gaussian.
+    `before` is the sources' negentropy. Only the problems that `is_open` marks are looked at.
     """
-    xp, values = namespace(Z), (estimate.W, summary.evidence, estimate.converged, Z.shape[-1])
-    is_suspect, is_in_pair, W = kernels.run(_turn_suspect_pair, None, *values)
-    if not xp.any(is_suspect):
+    xp, W, weight, n_samples = namespace(Z), estimate.W, estimate.weight, count_samples(Z, estimate)
+    turn, rows, bar = kernels.run(_suspect_pairs, Z, W, weight, before, is_open, n_samples)
+    if not xp.any(turn != 0):
         return None
-    turned = summarise(kernels, Z, estimate._replace(W=W), model)
-    before, after = (total_power(xp, is_in_pair * own.evidence) for own in (summary, turned))
-    is_better = is_suspect & (after > 2 * before + 2 * CLEAR_EVIDENCE**2)
-    if not xp.any(is_better):
-        return None
-    W = xp.where(is_better, W, estimate.W)
-    return estimate._replace(running=is_better, converged=estimate.converged & ~is_better, W=W)
+    partner, sideways, best = xp.abs(turn), xp.astype(turn, W.dtype) @ rows, bar
+    for angle in _TURNS:
+        turned = math.cos(angle) * rows + math.sin(angle) * sideways
+        (own,) = kernels.run(negentropy, Z, turned, weight)
+        both = own + partner @ own
+        W, best = xp.where(both > best, turned, W), xp.maximum(both, best)
+    is_better = xp.any(best > bar, axis=1, keepdims=True)
+    return rerun(estimate._replace(W=W), is_better) if xp.any(is_better) else None
 
 
-def _turn_suspect_pair(
-    xp: Namespace, _: None, W: Array, evidence: Array, converged: Array, n_samples: int
+@dataclasses.dataclass(frozen=True)
+class _Bump:
+    """An even function of each source, bounded so that heavy tails leave its correlations chi-squared."""
+
+    pairs = ((1, 0), (1, 2))
+
+    def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> Record:
+        bump = 1 / (1 + 6 * power(xp, y))
+        return (bump, bump), (bump,)
+
+
+def _suspect_pairs(
+    xp: Namespace, Z: Array, W: Array, weight: Record, negentropies: Array, is_open: Array, n_samples: Array
 ) -> tuple[Array, Array, Array]:
-    """Such mixtures are both nearly Gaussian or, if a source is skewed, clearly correlated."""
-    unit, size = W / xp.sqrt(row_power(xp, W)), xp.abs(evidence)
-    correlated = power(xp, unit @ adjoint(xp, unit)) * n_samples / CLEAR_EVIDENCE**2
-    faint = _FAINT_EXCESS / standard_error(n_samples, is_complex(xp, W)) / (xp.maximum(size, size.mT) + 1)
-    suspicion = xp.maximum(correlated, faint) * (1 - xp.real(identity(xp, W)))
-    highest = xp.max(suspicion, axis=-2, keepdims=True)
-    first = sorting_matrix(xp, -highest)[..., :1]
-    second = sorting_matrix(xp, -(first.mT @ suspicion))[..., :1]
-    one, other = xp.matmul(first.mT, W), xp.matmul(second.mT, W)
-    turned = (
-        W + first * ((one + other) * math.sqrt(0.5) - one) + second * ((other - one) * math.sqrt(0.5) - other)
-    )
-    return converged & (xp.max(highest, axis=-1, keepdims=True) > 1), first + second, turned
+    """An antisymmetric matrix with 1 and -1 for the sources that are each other's first suspects.
+
+    Then W with each such pair made orthonormal, and a column of the negentropies that the pairs have to beat.
+    """
+    unit = W / xp.sqrt(row_power(xp, W))
+    correlation = unit @ adjoint(xp, unit)
+    odd, even, mean = by_source(xp, _Bump(), Z, unit, weight=weight)
+    even = xp.real(even) - mean * mean.mT
+    spread = diagonal(xp, even) + 1e-6  # A constant amplitude has none.
+    odd = power(xp, odd) / spread
+    dependence = power(xp, correlation) + even**2 / (spread * spread.mT) + odd + odd.mT
+    dependence = (dependence + dependence.mT) / 2  # Rounding must not make two suspects disagree.
+    is_faint = xp.maximum(negentropies, negentropies.mT) < _FAINT_NEGENTROPY
+    is_suspect = is_open & (is_faint | (dependence * n_samples > _CLEAR_DEPENDENCE))
+    suspicion = xp.where(is_suspect, dependence * (1 - xp.real(identity(xp, W))), 0.0)
+    is_first = (suspicion > 0) & (suspicion == xp.max(suspicion, axis=-1, keepdims=True))
+    index = xp.arange(W.shape[-2], dtype=mean.dtype, device=mean.device)
+    turn = xp.where(is_first & is_first.mT, xp.where(index > index[:, None], 1.0, -xp.ones_like(even)), 0.0)
+
+    partner = xp.abs(turn)
+    size = xp.sqrt(row_power(xp, partner * correlation))
+    near, far = 1 / xp.sqrt(1 + size), 1 / xp.sqrt(1 - size)
+    rows = (near + far) / 2 * unit - (near * far) ** 2 / (near + far) * ((partner * correlation) @ unit)
+    # Up to a constant, this is minus J for the best densities.
+    present = negentropies + partner @ negentropies - xp.log(near * far)
+    bar = present + _LEAST_GAIN_SHARE * xp.abs(present) + _CLEAR_GAIN / n_samples + _LEAST_GAIN
+    return turn, rows, xp.where(row_power(xp, partner) > 0, bar, xp.inf)

@@ -8,6 +8,7 @@ from .._core.linalg import to_double, with_bits
 from .._core.records import mapped
 from .diagnostics import summarise
 from .estimate import Estimate
+from .models import MODELS
 from .models.base import SourceModel
 
 
@@ -17,13 +18,19 @@ class History:
     def __init__(self, kernels: Evaluator, Z: Array, model: SourceModel) -> None:
         self._kernels, self._Z, self._model = kernels, Z, model
         self._records: list[tuple[Array, Array]] = []
+        self._shift: Array = 0.0
 
     def __call__(self, estimate: Estimate) -> int:
         xp = namespace(self._Z)
         estimate = mapped(lambda array: with_bits(xp, array, xp.finfo(self._Z.dtype).bits), estimate)
-        cost = to_double(xp, summarise(self._kernels, self._Z, estimate, self._model).cost)
+        model = MODELS["logcosh"] if self._model.is_adaptive and not estimate.parameters else self._model
+        cost = to_double(xp, summarise(self._kernels, self._Z, estimate, model).cost)
         objective = xp.sum(cost, axis=(-2, -1)) - xp.linalg.slogdet(to_double(xp, estimate.W))[1]
-        self._records.append((to_numpy(estimate.n_iter[:, 0, :]).astype(int), to_numpy(objective[:, None])))
+        counts, values = to_numpy(estimate.n_iter[:, 0, :]).astype(int), to_numpy(objective[:, None])
+        if self._records:  # What changes J without an iteration is a new model, whose constant is free.
+            last_counts, last_values = self._records[-1]
+            self._shift = np.where(counts == last_counts, last_values - values, self._shift)
+        self._records.append((counts, values + self._shift))
         return 1
 
     def ending_at(self, objective: Array) -> Array:

@@ -1,44 +1,53 @@
 """The public functions: documentation and checks."""
 
 import itertools
-from typing import Literal
+import numbers
+from typing import Literal, cast
 
 import numpy as np
 
 from .._core.backends import Backend, move_like, namespace, resolve_backend, stage, to_numpy, working_on
 from .._core.checks import check_choice, check_count, check_positive
-from .._core.inputs import as_signals, check_separable
+from .._core.inputs import as_signals, as_weights, check_separable, explaining_overflow
 from .._core.interfaces import Array, Fields
 from .._core.linalg import is_complex
 from .._core.loop import MAX_ITER, Status
 from .._kernels import KernelChoice, resolve_kernels
-from .diagnostics import find_outliers
+from .counting import count_components
 from .engine import separate
 from .estimate import Plan
 from .ica_fit import ICAFit
 from .models import MODELS
 from .models.base import SourceModel
-from .models.contrast import Contrast, Fixed, checked_contrast
+from .models.contrast import LOGCOSH, Contrast, Fixed, checked_contrast
+from .models.switching import Switching
 from .report import warn_about
 from .result import ICAResult
 from .rules import RULES
+from .screening import Job, Screening
 from .start import Start, checked_rows, count_sources
 
-type Centring = bool | Literal["auto"]
+type Switch = bool | Literal["auto"]
+type Components = int | float | Literal["auto"] | None
+
+# The baselines keep the fixed models of their papers. FastICA finds both kinds of source with one.
+_BASELINES_AUTO = {"fastica": MODELS["logcosh"], "natural_gradient": Switching(LOGCOSH)}
 
 
 def auxica(
     X: Array,
-    n_components: int | None = None,
+    n_components: Components = None,
     *,
     method: str = "auto",
     contrast: str | Contrast = "auto",
-    center: Centring = "auto",
+    center: Switch = "auto",
     whiten: bool = True,
     init: ICAResult | Array | None = None,
     max_iter: int = 1000,
     tol: float | None = None,
     history: bool = False,
+    sample_weight: Array | None = None,
+    reject: Switch = "auto",
     backend: Backend = None,
     kernels: KernelChoice = "auto",
 ) -> ICAResult:
@@ -52,30 +61,36 @@ def auxica(
     X : (..., channels, samples)
         Real or complex. Leading axes are independent problems. It is never modified.
     n_components
-        Separate only this many principal components. By default, as many as the data's rank.
+        How many principal components to separate. By default, as many as the data's rank. A number between 0
+        and 1 takes those that hold this share of the variance, and "auto" those that stand above the noise.
     method
         "auto" takes quasi-Newton steps, with an auxiliary-function sweep as their safeguard. "auxica1" and
         "auxica2" are the paper's rules, one row or one pair of rows at a time. "iss" is iterative source
         steering, "ip2" iterative projection of two rows, and "ipa" iterative projection with adjustment.
     contrast
-        G: "logcosh", "laplace" or a `Contrast`. "auto" is log cosh for super-Gaussian sources and
-        ``r^2 / 2 - log cosh r`` for sub-Gaussian ones, chosen per source. Problems that hold the latter are
-        finished by the "auto" method, whichever was asked for.
+        G. "auto" learns each source's density, and tells Gaussian sources apart by their spectra. A named
+        rule then runs with log cosh, and the "auto" method finishes the problems which that does not suit.
+        "logcosh" is the paper's model. There are also "laplace", and a `Contrast` of your own.
     center
         Whether to subtract each channel's mean. "auto" centres real data, and complex data only where its
         mean is clearly not zero.
     whiten
-        Start from the principal components. With False, start from the channels as they are.
+        Start from whitened channels. With False, start from the channels as they are.
     init
         Start from an earlier result, or from a (..., sources, channels) matrix, and keep its order.
     max_iter
         The most iterations: sweeps over all sources, or quasi-Newton trial steps.
     tol
         A problem stops when every entry of its relative gradient is smaller. The default is 1e-4 in single
-        precision and 1e-6 in double, or 1e-3 and 1e-4 for "laplace".
+        precision and 1e-6 in double, or 1e-3 and 1e-4 for "laplace" and where method and contrast are "auto".
         With 0, exactly `max_iter` iterations run.
     history
         Record the objective after each iteration. This costs a further pass each time.
+    sample_weight : (..., samples)
+        How much each sample counts. One of weight 0 takes no part in the fit, and may be NaN.
+    reject
+        Whether to find glitches and bursts and leave them out of the fit. "auto" does so where method and
+        contrast are "auto". They are marked in `result.rejected`.
     backend
         Where the work runs: None where X lives, "numpy", "cupy", or "auto" for the GPU if one is usable.
         Results come back as the kind of array that went in. A PyTorch tensor is read in place, and no
@@ -107,15 +122,17 @@ def auxica(
 
 def fastica(
     X: Array,
-    n_components: int | None = None,
+    n_components: Components = None,
     *,
     contrast: str | Contrast = "auto",
-    center: Centring = "auto",
+    center: Switch = "auto",
     whiten: bool = True,
     init: ICAResult | Array | None = None,
     max_iter: int = 1000,
     tol: float | None = None,
     history: bool = False,
+    sample_weight: Array | None = None,
+    reject: Switch = "auto",
     backend: Backend = None,
     kernels: KernelChoice = "auto",
 ) -> ICAResult:
@@ -129,16 +146,18 @@ def fastica(
 
 def natural_gradient(
     X: Array,
-    n_components: int | None = None,
+    n_components: Components = None,
     *,
     step_size: float = 0.1,
     contrast: str | Contrast = "auto",
-    center: Centring = "auto",
+    center: Switch = "auto",
     whiten: bool = True,
     init: ICAResult | Array | None = None,
     max_iter: int = 5000,
     tol: float | None = None,
     history: bool = False,
+    sample_weight: Array | None = None,
+    reject: Switch = "auto",
     backend: Backend = None,
     kernels: KernelChoice = "auto",
 ) -> ICAResult:
@@ -151,50 +170,66 @@ def natural_gradient(
 
 def _separate(
     X: Array,
-    n_components: int | None,
+    n_components: Components,
     method: str,
     contrast: str | Contrast,
-    center: Centring,
+    center: Switch,
     whiten: bool,
     init: ICAResult | Array | None,
     max_iter: int,
     tol: float | None,
     history: bool,
+    sample_weight: Array | None,
+    reject: Switch,
     backend: str | None,
     kernels: str,
     **options: float,
 ) -> ICAResult:
     check_choice("center", center, ("auto", True, False))
+    check_choice("reject", reject, ("auto", True, False))
     check_choice("whiten", whiten, (True, False))
     check_choice("history", history, (True, False))
-    backend = resolve_backend(backend)
+    backend, rule = resolve_backend(backend), _counting_rule(n_components)
     given = as_signals(X)
-    check_separable(given.shape)
+    check_separable(given.shape, n_components)
     X = stage(given, backend)
-    xp = namespace(X)
+    xp, batch, centres = namespace(X), X.shape[:-2], centring(center, is_complex(namespace(X), X))
+    weight = None if sample_weight is None else _checked_weight(sample_weight, X.shape, n_components)
+    tol = default_tol(xp.finfo(X.dtype).bits, contrast, method) if tol is None else tol
+    tol, max_iter = check_positive("tol", tol, or_zero=True), check_count("max_iter", max_iter, 0, MAX_ITER)
+    model = source_model(contrast, method)
+
     rows = init._minimiser if isinstance(init, ICAResult) else init
     rows = None if rows is None else checked_rows(rows, X, is_earlier_result=isinstance(init, ICAResult))
-    n_sources = count_sources(n_components, X.shape[-2], rows)
+    counts, wanted = None, None if rule else cast("int | None", n_components)
+    if rule and rows is None:
+        with explaining_overflow(X, weight):
+            counts = count_components(X, rule, centres is not False, weight, backend)
+        wanted = int(counts.max())
+    n_sources = count_sources(wanted, X.shape[-2], rows)
     if rows is None and not whiten:
         if n_sources < X.shape[-2]:
             raise ValueError("With whiten=False, fewer components than channels need an init to start from.")
         rows = np.eye(n_sources)
-    tol = default_tol(xp.finfo(X.dtype).bits, contrast) if tol is None else tol
-    tol, max_iter = check_positive("tol", tol, or_zero=True), check_count("max_iter", max_iter, 0, MAX_ITER)
-    model = source_model(contrast, method)
-    plan = Plan(method, model, tol, max_iter, tuple(itertools.starmap(check_positive, options.items())))
+    # A named rule begins with log cosh, whatever the default method learned.
+    is_resumed = isinstance(init, ICAResult) and (init.method == "auto") == (method == "auto")
+    parameters = (is_resumed and model.resume(init)) or model.start(1, n_sources, X.shape[-1], 0)
+    values = tuple(itertools.starmap(check_positive, options.items()))
+    plan = Plan(method, model, tol, max_iter, values, is_resumed)
     functions = contrast.functions if isinstance(contrast, Contrast) else []
     chosen = resolve_kernels(kernels, X, n_sources if method in RULES else 1, functions)
 
-    parameters = model.resume(init) if isinstance(init, ICAResult) else None
-    start = Start(rows, parameters or model.start(1, n_sources, X.shape[-1], 0)).for_each(X, X.shape[:-2])
-    fit = ICAFit(chosen, plan, n_sources, keep_order=init is not None, history=history)
-    fields = separate(
-        chosen, X, X.shape[:-2], n_sources, centring(center, is_complex(xp, X)), fit, start, backend
+    fit = ICAFit(
+        chosen, plan, n_sources, 0 if rule else n_sources, keep_order=init is not None, history=history
     )
+    rejects = bool(reject) if reject != "auto" else method == contrast == "auto" and tol > 0
+    job = Job(Start(rows, parameters).for_each(X, batch), weight, counts)
+    with explaining_overflow(X, weight):
+        fields = separate(Screening(fit, centres, rejects), X, batch, n_sources, job, backend)
     with working_on(X):
-        fields["outlier"] = find_outliers(fields["sources"], fields.pop("has_one_peak"))
-        if ((status := to_numpy(fields["status"])) == Status.RANK_DEFICIENT).any():
+        if fields["rejected"].shape[-1] < X.shape[-1]:
+            fields["rejected"] = xp.zeros((*batch, X.shape[-1]), dtype=xp.bool, device=X.device)
+        if ((status := to_numpy(fields["status"])) == Status.RANK_DEFICIENT).any() or rule:
             fields = _trimmed(fields)
     fields = {name: move_like(array, given) for name, array in fields.items()}
     result = ICAResult(**fields, method=method, kernels=chosen.name)
@@ -202,12 +237,31 @@ def _separate(
     return result
 
 
+def _counting_rule(n_components: Components) -> float | str | None:
+    """A share or "auto", if the data is to choose the number."""
+    if isinstance(n_components, str):
+        check_choice("n_components", n_components, ("auto",))
+        return n_components
+    return float(n_components) if isinstance(n_components, numbers.Real) and 0 < n_components < 1 else None
+
+
+def _checked_weight(sample_weight: Array, shape: tuple[int, ...], n_components: Components) -> Array:
+    weight = as_weights(sample_weight, shape)
+    with working_on(weight):
+        fewest = int(namespace(weight).min(namespace(weight).count_nonzero(weight, axis=-1)))
+    if fewest <= (n_components if isinstance(n_components, int) else shape[-2]):
+        raise ValueError(
+            f"sample_weight leaves only {fewest} samples, and separation needs more than sources."
+        )
+    return weight
+
+
 def _trimmed(fields: Fields) -> Fields:
     """Without the sources that no problem has."""
     count = min(fields["scale"].shape[-1], int(to_numpy(fields["rank"]).max()))
     if count == 0:
         raise ValueError("X holds no signal: every channel is constant, or too faint for its dtype.")
-    rows = {name: fields[name][..., :count, :] for name in ("sources", "demixing", "_minimiser")}
+    rows = {name: fields[name][..., :count, :] for name in ("sources", "demixing", "_minimiser", "_density")}
     columns = {name: fields[name][..., :count] for name in ("mixing", "scale", "subgaussian", "identifiable")}
     return fields | rows | columns
 
@@ -218,8 +272,7 @@ def source_model(contrast: str | Contrast, method: str) -> SourceModel:
     if not isinstance(contrast, str):
         raise TypeError(f"contrast must be a name or an xica.Contrast(value, weight), not {contrast!r}.")
     check_choice("contrast", contrast, MODELS)
-    # FastICA finds both kinds of source by itself.
-    return MODELS["logcosh" if contrast == "auto" and method == "fastica" else contrast]
+    return _BASELINES_AUTO.get(method, MODELS["auto"]) if contrast == "auto" else MODELS[contrast]
 
 
 def centring(center: bool | str, has_phase: bool) -> bool | None:
@@ -227,7 +280,9 @@ def centring(center: bool | str, has_phase: bool) -> bool | None:
     return bool(center) if center != "auto" else None if has_phase else True
 
 
-def default_tol(bits: int, contrast: str | Contrast) -> float:
-    # Near its corner the Laplace gradient magnifies the rounding of W a thousand times.
-    single, double = (1e-3, 1e-4) if contrast == "laplace" else (1e-4, 1e-6)
+def default_tol(bits: int, contrast: str | Contrast, method: str) -> float:
+    # Near its corner the Laplace gradient magnifies the rounding of W a thousand times. Densities are
+    # learned until J falls by less than chance would let it, so further steps only add digits.
+    is_loose = contrast == "laplace" or method == contrast == "auto"
+    single, double = (1e-3, 1e-4) if is_loose else (1e-4, 1e-6)
     return single if bits == 32 else double

@@ -10,10 +10,11 @@ from .._core.records import mapped
 from .._core.stacks import pad
 from .._kernels import Kernels
 from .components import canonical
-from .diagnostics import Summary, without_real_pairs
 from .engine import White
-from .estimate import Estimate, Plan, outcome
+from .estimate import Estimate, Plan, has_adapted, outcome
 from .history import History
+from .identifiability import has_real_partner
+from .models.learned import Learned
 from .start import Start, first_estimate
 from .strategy import minimise
 
@@ -23,8 +24,8 @@ class _Described(NamedTuple):
     mixing: Array
     minimiser: Array
     scale: Array
-    flags: Array
-    """Columns: sub-Gaussian, identifiable, and with one peak."""
+    traits: Array
+    """Columns: sub-Gaussian, identifiable, spiky and with peaks. Then the learned density."""
     objective: Array
     n_iter: Array
     converged: Array
@@ -36,27 +37,41 @@ class ICAFit:
     kernels: Kernels
     plan: Plan
     n_sources: int
+    n_wanted: int
+    """Data of a lower rank is deficient. It is 0 where the data chose the number."""
     keep_order: bool
     history: bool
 
     def __call__(self, white: White, start: Start) -> Fields:
         Z, model, whitening = white.signals, self.plan.model, white.whitening
         xp, history = namespace(Z), History(self.kernels, Z, model) if self.history else None
-        end = first_estimate(self.kernels, white, start, orthogonal=self.plan.method == "fastica")
-        end, summary = minimise(self.kernels, Z, end, self.plan, history)
-        if model.is_adaptive and is_complex(xp, Z):
-            summary = without_real_pairs(Z, end, summary)
+        end, summary = minimise(
+            self.kernels, Z, first_estimate(self.kernels, white, start, self.plan), self.plan, history
+        )
+        is_subgaussian, is_unclear = xp.zeros_like(summary.is_unclear), summary.is_unclear
+        if model.is_adaptive:
+            is_subgaussian = has_adapted(end) & (
+                getattr(end.parameters, "is_subgaussian", -summary.excess) > 0
+            )
+            if is_complex(xp, Z):
+                is_unclear = is_unclear | has_real_partner(Z, end, is_subgaussian)
         values = (
-            end._replace(running=None),
-            summary._replace(evidence=None),
+            end._replace(running=None, parameters=None, weight=None),
+            summary.cost,
+            (is_subgaussian, ~is_unclear, summary.is_spiky, summary.has_peaks),
+            end.parameters if isinstance(model, Learned) else (),
             (whitening.matrix, whitening.inverse),
             self.plan.max_iter,
         )
-        settings = {"keep_order": self.keep_order, "is_deficient": white.rank < self.n_sources}
+        settings = {
+            "keep_order": self.keep_order,
+            "is_deficient": white.rank < self.n_wanted or white.rank == 0,
+        }
         found = _Described(*self.kernels.run(_described, None, *values, **settings))
         if white.rank == 0:  # The engine's noise was all that there was to fit.
             found = mapped(xp.zeros_like, found)._replace(status=found.status)
-        flags = pad(found.flags, self.n_sources, -2)
+        traits = pad(found.traits, self.n_sources, -2)
+        flags = traits[..., :4] > 0
         return {
             "demixing": pad(found.demixing, self.n_sources, -2),
             "mixing": pad(found.mixing, self.n_sources, -1),
@@ -64,7 +79,9 @@ class ICAFit:
             "scale": pad(found.scale, self.n_sources, -1),
             "subgaussian": flags[..., 0],
             "identifiable": flags[..., 1],
-            "has_one_peak": flags[..., 2],
+            "is_spiky": flags[..., 2],
+            "has_peaks": flags[..., 3],
+            "_density": traits[..., 4:],
             "objective": found.objective,
             "history": history.ending_at(found.objective) if history else found.objective[:, None][:, :0],
             "n_iter": found.n_iter,
@@ -76,18 +93,27 @@ class ICAFit:
 
 
 def _described(
-    xp: Namespace, _: None, end: Estimate, summary: Summary, matrices: Record, max_iter: int, **settings: bool
+    xp: Namespace,
+    _: None,
+    end: Estimate,
+    cost: Array,
+    flags: Record,
+    density: Record,
+    matrices: Record,
+    max_iter: int,
+    **settings: bool,
 ) -> _Described:
-    is_subgaussian = getattr(end.parameters, "is_subgaussian", xp.zeros_like(summary.cost))
-    flags = xp.concat([is_subgaussian, summary.is_identifiable, summary.has_one_peak], axis=-1)
-    found, flags = canonical(xp, end.W, matrices, flags, settings["keep_order"])
-    objective = xp.sum(summary.cost, axis=-2, keepdims=True) - found.log_determinant
+    flags = [xp.astype(flag, cost.dtype) for flag in flags]
+    other = density.mirrored(xp) if density and not is_complex(xp, end.W) else density
+    both = [xp.concat([*flags, *own], axis=-1) for own in (density, other)]
+    found, traits = canonical(xp, end.W, matrices, both, settings["keep_order"])
+    objective = xp.sum(cost, axis=-2, keepdims=True) - found.log_determinant
     return _Described(
         xp.astype(found.demixing, end.W.dtype),
         xp.astype(found.mixing, end.W.dtype),
         found.scale * found.demixing,
-        xp.astype(found.scale[..., 0], summary.cost.dtype),
-        flags > 0,
-        xp.astype(objective[..., 0, 0], summary.cost.dtype),
+        xp.astype(found.scale[..., 0], cost.dtype),
+        xp.astype(traits, cost.dtype),
+        xp.astype(objective[..., 0, 0], cost.dtype),
         *outcome(xp, end, max_iter, settings["is_deficient"]),
     )

@@ -1,15 +1,18 @@
 """The public functions: documentation and checks."""
 
+import functools
+
 import numpy as np
 
-from .._core.backends import Backend, move_like, resolve_backend, stage, to_numpy, working_on
+from .._core.backends import Backend, move_like, namespace, resolve_backend, stage, to_numpy, working_on
 from .._core.checks import check_choice, check_count, check_positive
-from .._core.inputs import as_spectra
+from .._core.inputs import as_spectra, explaining_overflow
 from .._core.interfaces import Array, Formula
+from .._core.linalg import is_complex
 from .._core.loop import MAX_ITER, Status
 from .._core.report import ConvergenceWarning, RankWarning, warn_where
 from .._kernels import KernelChoice, resolve_kernels
-from .engine import separate
+from .engine import fit_sources, separate
 from .iva_fit import IVAFit
 from .iva_result import IVAResult
 from .models import TIED_MODELS
@@ -144,7 +147,10 @@ def _separate(
         X, X.shape[:-3]
     )
     fit = IVAFit(chosen, method, model, n_sources, tol, max_iter, keeps_scale=resumes)
-    fields = separate(chosen, X, X.shape[:-3], n_sources, False, fit, start, backend)
+    # A spectrum has no mean to speak of, but real signals have their channels' offsets.
+    solve = functools.partial(fit_sources, chosen, not is_complex(namespace(X), X), fit)
+    with explaining_overflow(X):
+        fields = separate(solve, X, X.shape[:-3], n_sources, start, backend)
     result = IVAResult(
         **{name: move_like(a, given) for name, a in fields.items()}, method=method, kernels=chosen.name
     )

@@ -18,7 +18,7 @@ class IdentifiabilityWarning(UserWarning):
 
 
 class OutlierWarning(UserWarning):
-    """One sample is so large that it takes a component for itself."""
+    """A few samples are so large that they take a component for themselves."""
 
 
 def warn_about(result: ICAResult, status: Array, n_wanted: int, tol: float, max_iter: int) -> None:
@@ -44,7 +44,7 @@ def _findings(
     if tol == 0:
         return
     converged, outlier = to_numpy(result.converged), to_numpy(result.outlier)
-    n_sources = np.minimum(to_numpy(result.rank), n_wanted)
+    n_sources = np.count_nonzero(to_numpy(result.scale), axis=-1)
     if (affected := ~converged & ~has_diverged & (n_sources > 0)).any():
         text = (
             f"has not converged to tol={tol:g} in {max_iter} iterations; see result.converged. "
@@ -54,7 +54,7 @@ def _findings(
     if (affected := outlier >= 0).any():
         text = (
             f"has a huge outlier at sample {outlier[affected][0]}, which can spoil the separation; see "
-            "result.outlier. Remove that sample, and use result.transform for the whole signal."
+            "result.outlier. If it is a glitch, pass reject=True, or give it a sample_weight of 0."
         )
         yield OutlierWarning, affected, text
     n_unclear = n_sources - to_numpy(result.identifiable).sum(axis=-1)

@@ -5,13 +5,16 @@ __lazy_modules__ = ["xica._core.archive"]  # It brings zipfile and its compresso
 import dataclasses
 import os
 
+import numpy as np
+
 from .._core.archive import read_archive, write_archive
 from .._core.backends import namespace, to_numpy
 from .._core.interfaces import Array
 from .._core.report import tally
 from .unmixed import Unmixed
 
-_FORMAT = ("ICAResult", 1)
+_FORMAT = ("ICAResult", 2)
+_SINCE = {"rejected": 2, "_density": 2}
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -31,22 +34,26 @@ class ICAResult(Unmixed):
     scale : (..., K)
         ``scale[..., None] * demixing`` is the matrix W that the iteration reached.
     subgaussian : (..., K)
-        Which sources ``contrast="auto"`` modelled as sub-Gaussian, with ``G = r^2 / 2 - log cosh r``.
+        Which sources ``contrast="auto"`` found to be flatter than a Gaussian, such as a hum.
     identifiable : (..., K)
-        False where other mixtures of some sources fit as well: several that cannot be told from Gaussian, or
-        real sub-Gaussian signals in complex data.
+        False where other mixtures of some sources fit as well: several that cannot be told from Gaussian and
+        were not told apart by their spectra, or real sub-Gaussian signals in complex data.
+    rejected : (..., T)
+        The samples that were left out of the fit as artefacts. The sources keep them.
     outlier : (...)
-        A sample that is over 30 times larger than all others of some source, or -1.
+        The largest of a few samples that were fitted though they dwarf all others, or -1.
     objective : (...)
         J(W), in the input's coordinates.
     history : (..., iterations + 1)
         With ``history=True``, J at the start and after each iteration; a problem that stopped early repeats
-        its last value. Otherwise the last axis is empty.
+        its last value. Otherwise the last axis is empty. A density is only fixed up to a factor, so where one
+        is replaced, the earlier values are shifted to join the later ones.
     n_iter, converged : (...)
     status : (...)
         Values of `xica.Status`.
     rank : (...)
-        The rank of the data. Sources beyond it are zero, as are their rows and columns in the matrices.
+        The rank of the data. Sources beyond it are zero, as are their rows and columns in the matrices. With
+        over 1,024 channels or no more samples than channels, it is only counted a little past `n_components`.
     method, kernels : str
         The method that was asked for, and whether it ran on "fused" or "reference" kernels.
     """
@@ -61,10 +68,13 @@ class ICAResult(Unmixed):
     converged: Array
     status: Array
     rank: Array
+    rejected: Array
     method: str
     kernels: str
     _minimiser: Array
     """W in double precision. Rounded to single, an ill-conditioned W would no longer be converged."""
+    _density: Array
+    """Each source's learned score at the knots, and its level. The last axis is empty for other models."""
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write all fields to an .npz file that `xica.load` reads."""
@@ -82,5 +92,7 @@ class ICAResult(Unmixed):
 
 def load(path: str | os.PathLike[str]) -> ICAResult:
     """Read what `ICAResult.save` or `xica ica` wrote, as NumPy arrays. Nothing in the file is executed."""
-    arrays = read_archive(path, *_FORMAT, (field.name for field in dataclasses.fields(ICAResult)))
-    return ICAResult(**arrays | {name: str(arrays[name]) for name in ("method", "kernels")})
+    arrays = read_archive(path, *_FORMAT, (field.name for field in dataclasses.fields(ICAResult)), _SINCE)
+    *batch, _, n_samples = arrays["sources"].shape
+    older = {"rejected": np.zeros((*batch, n_samples), bool), "_density": arrays["demixing"][..., :0].real}
+    return ICAResult(**older | arrays | {name: str(arrays[name]) for name in ("method", "kernels")})

@@ -9,12 +9,13 @@ import numpy as np
 from .._core import sizes
 from .._core.backends import move_like, namespace, stage, to_numpy, where_input_lives, working_on
 from .._core.checks import check_choice, check_count
-from .._core.inputs import as_signals
+from .._core.inputs import as_signals, as_weights
 from .._core.interfaces import Array
 from .._core.linalg import adjoint, diagonal, is_complex, tiny, to_double
+from .._core.records import mapped
 from .._core.report import ConvergenceWarning
 from .._core.samples import average, covariance
-from .._core.stacks import join, pad, spans
+from .._core.stacks import indices, join, pad, spans
 from ..datasets import random_mixing
 from ..metrics.assignment import assigned
 from .ica import auxica
@@ -22,7 +23,7 @@ from .result import ICAResult
 
 _MOST_RUNS = 10_000
 _STABLE = 0.95
-_SETTLED_BY_FIRST_RUN = ("n_components", "center", "whiten", "init", "history")
+_SETTLED_BY_FIRST_RUN = ("n_components", "center", "whiten", "init", "history", "sample_weight", "reject")
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -76,23 +77,37 @@ def stability(
     check_choice("bootstrap", bootstrap, (True, False))
     if (X := as_signals(X)).ndim != 2:
         raise ValueError(f"stability takes one problem of shape (channels, samples), not {tuple(X.shape)}.")
-    result = auxica(X, **options)
+    result, given = auxica(X, **options), options.get("sample_weight")
     options = {name: value for name, value in options.items() if name not in _SETTLED_BY_FIRST_RUN}
     # The first run's sources span the same space as X, at its rank, so the others separate those.
     sources = stage(result.sources, None)
-    xp, (size, n_samples) = namespace(sources), sources.shape
+    xp = namespace(sources)
+    with working_on(sources):  # They take the samples that it took.
+        weight = xp.astype(~stage(result.rejected, None), xp.finfo(sources.dtype).dtype)[None, :]
+        if given is not None:
+            weight = weight * move_like(as_weights(given, X.shape), weight)
+        kept = indices(weight[0, :] > 0)
+        sources, weight = (xp.take(array, kept, axis=1) for array in (sources, weight))
+    (size, n_samples), weight = sources.shape, None if given is None else weight / xp.mean(weight)
     generator = np.random.default_rng(seed)
     kind = "complex128" if is_complex(xp, sources) else "float64"
     starts = np.linalg.qr(random_mixing((n_runs, size, size), dtype=kind, seed=generator))[0]
 
     def rerun(runs: slice) -> tuple[Array, Array]:
         count = runs.stop - runs.start
-        stack = xp.broadcast_to(sources, (count, size, n_samples))
+        stack = mapped(lambda array: xp.broadcast_to(array, (count, *array.shape)), (sources, weight))
         if bootstrap:
-            picks = (move_like(generator.integers(n_samples, size=n_samples), sources) for _ in range(count))
-            stack = xp.stack([xp.take(sources, pick, axis=1) for pick in picks])
+            picks = [move_like(generator.integers(n_samples, size=n_samples), sources) for _ in range(count)]
+            stack = mapped(
+                lambda a: xp.stack([xp.take(a, pick, axis=1) for pick in picks]), (sources, weight)
+            )
+        own: dict[str, Any] = {
+            "sample_weight": None if weight is None else stack[1][:, 0, :],
+            "center": False,
+            "reject": False,
+        }
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # The first run has given them.
-            other = auxica(stack, init=starts[runs], center=False, **options)
+            other = auxica(stack[0], init=starts[runs], **own, **options)
         return pad(other.demixing, size, -2), other.converged
 
     with working_on(sources):

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.backends import move_like, namespace, stage, to_numpy, working_on
 from .._core.checks import check_count
-from .._core.inputs import as_floating
+from .._core.inputs import MAX_CHANNELS, as_floating
 from .._core.interfaces import Array, Evaluator, Namespace, PerSample, Record
 from .._core.linalg import (
     adjoint,
@@ -20,7 +20,7 @@ from .._core.linalg import (
 )
 from .._core.records import mapped, unwrapped
 from .engine import White
-from .estimate import Estimate, first_state
+from .estimate import Estimate, Plan, first_state
 
 _WORST_CONDITION = 1e12
 _WIDEST_SCALE = 1e6
@@ -51,6 +51,8 @@ def count_sources(n_components: int | None, n_channels: int, start: Array | None
             f"n_components={n_components} is more than the {n_channels} channels of X, "
             "and there can be at most one source for each channel."
         )
+    if n_components > MAX_CHANNELS:
+        raise ValueError(f"n_components={n_components} is above the limit of {MAX_CHANNELS}.")
     if start is not None and start.shape[-2] != n_components:
         raise ValueError(f"init has {start.shape[-2]} sources and n_components is {n_components}. Omit one.")
     return int(n_components)
@@ -84,7 +86,7 @@ def _check_invertible(matrix: Array) -> None:
         raise ValueError("init is singular: its rows must be linearly independent.")
 
 
-def first_estimate(kernels: Evaluator, white: White, start: Start, orthogonal: bool = False) -> Estimate:
+def first_estimate(kernels: Evaluator, white: White, start: Start, plan: Plan | None = None) -> Estimate:
     """The start on white data, for as many sources as that holds."""
     Z, xp, (n_problems, size, _) = white.signals, namespace(white.signals), white.signals.shape
 
@@ -93,12 +95,22 @@ def first_estimate(kernels: Evaluator, white: White, start: Start, orthogonal: b
         return xp.broadcast_to(xp.reshape(rows, (-1, *rows.shape[-2:])), (n_problems, *rows.shape[-2:]))
 
     demixing, parameters = unwrapped(start, own, lambda shared: PerSample(shared[:, :size, ...]))
-    if demixing is None:
-        W = xp.broadcast_to(identity(xp, Z), (n_problems, size, size))
+    dewhitening, eye = white.whitening.inverse, xp.broadcast_to(identity(xp, Z), (n_problems, size, size))
+    if demixing is not None:
+        values, orthogonal = (
+            (to_double(xp, demixing), dewhitening),
+            plan is not None and plan.method == "fastica",
+        )
+        (W,) = kernels.run(_whitened_rows, None, *values, orthogonal=orthogonal)
+    elif plan and plan.method == "auto" and plan.model.is_adaptive:
+        # The white signals that are most like the channels. On EEG they lead to a lower minimum.
+        (W,) = kernels.run(
+            _whitened_rows, None, dewhitening[:, :size, :], to_double(xp, eye), orthogonal=True
+        )
     else:
-        values = to_double(xp, demixing), white.whitening.inverse
-        W = xp.astype(kernels.run(_whitened_rows, None, *values, orthogonal=orthogonal)[0], Z.dtype)
-    return first_state(W, mapped(lambda array: xp.astype(array, xp.real(W).dtype), parameters))
+        W = eye
+    W = xp.astype(W, Z.dtype, copy=False)
+    return first_state(W, mapped(lambda array: xp.astype(array, xp.real(W).dtype), parameters), white.weight)
 
 
 def _whitened_rows(xp: Namespace, _: None, demixing: Array, dewhitening: Array, *, orthogonal: bool) -> Array:

@@ -1,59 +1,108 @@
 """Which method takes which problem of ICA. It depends on the options and on that problem's own data alone."""
 
 from .._core.backends import namespace
-from .._core.interfaces import Array, Evaluator, Formula
+from .._core.interfaces import Array
+from .._core.linalg import is_complex
 from .._core.loop import Watch
+from .._kernels import Kernels
 from .diagnostics import Summary, summarise
 from .escape import escape
-from .estimate import Estimate, Plan
+from .estimate import Estimate, Plan, count_samples, has_adapted, rerun
+from .gaussianity import negentropy
+from .identifiability import looks_gaussian, with_spectra
+from .learning import learn
+from .models import MODELS
 from .models.contrast import CLEAR_EVIDENCE
+from .models.learned import Learned
 from .rules.quasi_newton import quasi_newton
 from .sweeps import sweep_problems
 
-_FIRST_SWEEPS = 100  # After these, a source that still looks sub-Gaussian is taken to be so.
-_MOST_ESCAPES = 4
+_FIRST_SWEEPS = 100  # After these, a source that log cosh does not suit is taken to stay so.
+_SUITED_EXCESS = 0.05  # A Laplace source has 0.12. Skewed ones below this are better told by their skew.
+_MOST_ESCAPES = 8
 
 
 def minimise(
-    kernels: Evaluator, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None
+    kernels: Kernels, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None
 ) -> tuple[Estimate, Summary]:
-    def search(start: Estimate, known: Summary | None = None) -> tuple[Estimate, Summary]:
-        end, cost = quasi_newton(kernels, Z, start, plan, watch)
-        cost = cost if known is None else namespace(Z).where(start.running, cost, known.cost)
-        return end, summarise(kernels, Z, end, plan.model, cost)
-
-    def sweep(start: Estimate, limit: int) -> tuple[Estimate, Summary]:
-        end = sweep_problems(kernels, Z, start, plan._replace(max_iter=limit), watch)
-        return end, summarise(kernels, Z, end, plan.model)
-
-    if plan.method == "auto" and plan.model.has_derivatives:
-        estimate, summary = search(estimate)
-    elif not plan.model.is_adaptive:
-        return sweep(estimate, plan.max_iter)
+    xp, model = namespace(Z), plan.model
+    if model.is_adaptive:
+        estimate, summary = _with_adaptive_model(kernels, Z, estimate, plan, watch)
+    elif plan.method == "auto" and model.has_derivatives:
+        estimate, cost = quasi_newton(kernels, Z, estimate, plan, watch)
+        summary = summarise(kernels, Z, estimate, model, cost)
     else:
-        estimate, summary = _sweep_while_suited(sweep, estimate, plan)
-        if namespace(Z).any(estimate.running):
-            estimate, summary = search(estimate, summary)
-    for _ in range(_MOST_ESCAPES * plan.model.is_adaptive):
-        if (escaped := escape(kernels, Z, estimate, summary, plan.model)) is None:
+        estimate = sweep_problems(kernels, Z, estimate, plan, watch)
+        summary = summarise(kernels, Z, estimate, model)
+
+    values = (
+        summary._replace(cost=None, excess=None, is_spiky=None, has_peaks=None),
+        count_samples(Z, estimate),
+        1.0,
+    )
+    (is_gaussian,) = kernels.run(looks_gaussian, None, *values, is_circular=is_complex(xp, Z))
+    summary, is_learned = summary._replace(is_unclear=is_gaussian), isinstance(model, Learned)
+    if plan.tol == 0:
+        return estimate, summary
+    may_turn = has_adapted(estimate) if is_learned else xp.zeros_like(estimate.converged)
+    if (found := with_spectra(kernels, Z, estimate, summary, may_turn)) is None:
+        return estimate, summary
+    W, is_unclear = found
+    if xp.any(has_turned := xp.any(W != estimate.W, axis=(1, 2), keepdims=True)):
+        cost = summarise(kernels, Z, estimate := estimate._replace(W=W), model).cost
+        summary = summary._replace(cost=xp.where(has_turned, cost, summary.cost))
+    return estimate, summary._replace(is_unclear=is_unclear)
+
+
+def _with_adaptive_model(
+    kernels: Kernels, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None
+) -> tuple[Estimate, Summary]:
+    xp, is_learned, swept = namespace(Z), isinstance(plan.model, Learned), None
+
+    def adapt(start: Estimate) -> Estimate:
+        if is_learned:
+            return learn(kernels, Z, start, plan, watch)
+        return rerun(quasi_newton(kernels, Z, start, plan, watch)[0], start.running)
+
+    if plan.method != "auto":
+        estimate, swept = _sweep_while_suited(kernels, Z, estimate, plan, watch)
+        if not xp.any(estimate.running | estimate.converged):
+            return estimate, swept
+    if swept is None or xp.any(estimate.running):
+        estimate = adapt(estimate)
+    for n_escapes in range(_MOST_ESCAPES + 1):
+        (own,) = kernels.run(negentropy, Z, estimate.W, estimate.weight)
+        is_open = (estimate.running | estimate.converged) & (estimate.n_iter < plan.max_iter)
+        if n_escapes == _MOST_ESCAPES or (escaped := escape(kernels, Z, estimate, own, is_open)) is None:
             break
-        estimate, summary = search(escaped, summary)
-    return estimate, summary
+        estimate = rerun(adapt(escaped), escaped.running | estimate.running)
+    if swept is not None and not xp.any(estimate.running):
+        return estimate, swept
+    end, cost = quasi_newton(kernels, Z, estimate, plan, watch)
+    summary = summarise(
+        kernels, Z, end, plan.model, cost if swept is None else xp.where(estimate.running, cost, swept.cost)
+    )
+    return end, summary._replace(negentropy=xp.where(estimate.running, own, 0.0) if is_learned else None)
 
 
-def _sweep_while_suited(sweep: Formula, estimate: Estimate, plan: Plan) -> tuple[Estimate, Summary]:
-    """The problems that hold sub-Gaussian sources, which no sweep can separate, are left running."""
-    xp = namespace(estimate.W)
-    # Gradient steps are so slow that sources may still be mixed, and look sub-Gaussian by chance.
-    margin = CLEAR_EVIDENCE if plan.method == "natural_gradient" else 0
-    is_handed_on = xp.any(estimate.parameters.is_subgaussian > 0, axis=1, keepdims=True)
-    is_open = ~is_handed_on
+def _sweep_while_suited(
+    kernels: Kernels, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None
+) -> tuple[Estimate, Summary]:
+    """Sweeps under log cosh. The problems that hold a source which it does not suit are left running."""
+    xp, model, parameters = namespace(Z), MODELS["logcosh"], estimate.parameters
+    is_handed_on = has_adapted(estimate)
+    estimate, is_open = estimate._replace(parameters=()), ~is_handed_on
     for limit in (min(_FIRST_SWEEPS, plan.max_iter), plan.max_iter):
-        estimate, summary = sweep(estimate._replace(running=is_open), limit)
-        lowest = xp.min(summary.evidence, axis=1, keepdims=True)
+        own = plan._replace(max_iter=limit, model=model)
+        estimate = sweep_problems(kernels, Z, estimate._replace(running=is_open), own, watch)
+        summary = summarise(kernels, Z, estimate, model)
         is_open = ~estimate.converged & (estimate.n_iter >= limit) & (limit < plan.max_iter)
-        is_handed_on |= (estimate.converged & (lowest < 0)) | (is_open & (lowest < -margin))
+        if isinstance(plan.model, Learned):
+            is_unsuited = summary.excess < _SUITED_EXCESS
+        else:  # Gradient steps are so slow that sources may still be mixed, and look sub-Gaussian by chance.
+            is_unsuited = summary.evidence < -CLEAR_EVIDENCE * xp.astype(is_open, summary.evidence.dtype)
+        is_handed_on |= (estimate.converged | is_open) & xp.any(is_unsuited, axis=1, keepdims=True)
         is_open &= ~is_handed_on
         if limit == plan.max_iter or not xp.any(is_open):
             break
-    return estimate._replace(running=is_handed_on, converged=estimate.converged & ~is_handed_on), summary
+    return rerun(estimate._replace(parameters=parameters), is_handed_on), summary

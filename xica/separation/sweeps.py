@@ -32,21 +32,24 @@ class Sweep:
     def advance(
         self, xp: Namespace, Z: Array, now: Estimate, tol: float, max_iter: int, *options: float
     ) -> Estimate:
-        following, is_finite, gradient = self._propose(xp, Z, now.W, now.parameters, *options)
+        following, is_finite, gradient = self._propose(xp, Z, now.W, now.parameters, now.weight, *options)
         converged = now.converged | (now.running & is_finite & is_flat(xp, gradient, tol))
         moves = now.running & ~converged & is_finite & (now.n_iter < max_iter)
         n_iter = xp.where(moves, now.n_iter + 1, now.n_iter)
-        return Estimate(moves, converged, n_iter, *choose(xp, moves, following, (now.W, now.parameters)))
+        W, parameters = choose(xp, moves, following, (now.W, now.parameters))
+        return Estimate(moves, converged, n_iter, W, parameters, now.weight)
 
     def of_bins(self, xp: Namespace, Z: Array, W: Array, parameters: Record) -> tuple[Array, Record, Array]:
         """One sweep in each bin, and its mean squared gradient. A bin that would overflow stays as it is."""
-        following, is_finite, gradient = self._propose(xp, Z, W, parameters)
+        following, is_finite, gradient = self._propose(xp, Z, W, parameters, None)
         # The diagonal only asks for another scale, which projection back undoes.
         mean_squared_gradient = total_power(xp, gradient * (1 - identity(xp, W))) / W.shape[-1] ** 2
         return *choose(xp, is_finite, following, (W, parameters)), mean_squared_gradient
 
-    def _propose(self, xp: Namespace, Z: Array, W: Array, parameters: Record, *options: float) -> Record:
+    def _propose(
+        self, xp: Namespace, Z: Array, W: Array, parameters: Record, weight: Record, *options: float
+    ) -> Record:
         """The next W and parameters, whether they are finite, and the gradient at this W."""
         parameters = self.model.update(xp, Z, W, parameters)
-        proposal, gradient = self.rule(xp, Bound(xp, Z, W, self.model, parameters), *options)
+        proposal, gradient = self.rule(xp, Bound(xp, Z, W, self.model, parameters, weight), *options)
         return self.model.rescale(xp, proposal, parameters), total_power(xp, proposal) < xp.inf, gradient

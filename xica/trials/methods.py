@@ -86,7 +86,9 @@ def checked_methods(entry: Any, shared: Mapping[str, Any], bits: int) -> Iterato
         chosen = dict(zip(grid, values, strict=True))
         shown = {key: value for key, value in chosen.items() if name is None or len(grid[key]) > 1}
         label = _label(str(method) if name is None else check_label("method", name), shown)
-        yield Method(label, str(method), **_checked_options(defaults | dict(shared) | chosen, bits))
+        yield Method(
+            label, str(method), **_checked_options(str(method), defaults | dict(shared) | chosen, bits)
+        )
 
 
 def _label(name: str, options: Mapping[str, Any]) -> str:
@@ -99,7 +101,7 @@ def _checked_center(center: Any) -> bool | str:
     return "auto" if center == "auto" else bool(center)
 
 
-def _checked_options(options: dict[str, Any], bits: int) -> dict[str, Any]:
+def _checked_options(method: str, options: dict[str, Any], bits: int) -> dict[str, Any]:
     contrast, tol = options["contrast"], options["tol"]
     if not isinstance(contrast, Contrast):
         check_choice("contrast", contrast, MODELS)
@@ -107,7 +109,9 @@ def _checked_options(options: dict[str, Any], bits: int) -> dict[str, Any]:
         "contrast": checked_contrast(contrast) if isinstance(contrast, Contrast) else str(contrast),
         "center": _checked_center(options["center"]),
         "max_iter": check_whole("max_iter", options["max_iter"], 0, MAX_ITER),
-        "tol": check_positive("tol", ica.default_tol(bits, contrast) if tol is None else tol, or_zero=True),
+        "tol": check_positive(
+            "tol", ica.default_tol(bits, contrast, method) if tol is None else tol, or_zero=True
+        ),
     }
     if "step_size" in options:
         checked["step_size"] = check_positive("step_size", options["step_size"])

@@ -19,7 +19,7 @@ def separate(method: Method, white: White, counts: Sequence[int]) -> tuple[Estim
     Z, plan = white.signals, method.plan
     functions = method.contrast.functions if isinstance(method.contrast, Contrast) else []
     kernels = Kernels(resolve_kernels("auto", Z, 1, functions).choice, is_long_job=True)
-    start = first_estimate(kernels, white, Start(None, plan.model.start(1, Z.shape[1], Z.shape[2], 0)))
+    start = first_estimate(kernels, white, Start(None, plan.model.start(1, Z.shape[1], Z.shape[2], 0)), plan)
     snapshots = _Snapshots(start.W, counts) if counts else None
     end, _ = minimise(kernels, Z, start, plan, snapshots)
     return end, snapshots.ending_at(end) if snapshots else []

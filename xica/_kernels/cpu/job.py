@@ -71,6 +71,9 @@ class Tiles(NamedTuple):
 
     signals: int
     tile_bytes: int
+    weights: int
+    n_weights: int
+    """Of one tile. They are copied to the job's `given`."""
     gemms: int
     n_gemms: int
     sums: int

@@ -25,7 +25,7 @@ class _Loops:
         self.first: Operand = first
         self.job = job = code.record(Job, self.address)
         self.stage = code.record(Stage, job.stages, stage)
-        self.real_bytes = 4 if real == "float" else 8
+        self.real, self.real_bytes = real, 4 if real == "float" else 8
         self.rows, self.table, self.totals = (
             Memory(job.rows, real),
             Memory(job.table, real),
@@ -128,6 +128,8 @@ class _Loops:
         tiles = code.record(Tiles, self.address + 8 * len(Job._fields))
         with code.each(self.first, self.last) as tile:
             code.call(*code.record(Gemm, tiles.gemms)._replace(a=tiles.signals + tile * tiles.tile_bytes))
+            with code.each(0, tiles.n_weights) as i:
+                Memory(job.given, self.real)[i] = Memory(tiles.weights, self.real)[tile * tiles.n_weights + i]
             code.call(job.run_problems, self.address, 0, 0, 0, job.n_problems)
             with code.each(1, tiles.n_gemms) as i:
                 code.call(*code.record(Gemm, tiles.gemms, i))

@@ -15,7 +15,7 @@ from typing import cast
 import numpy as np
 
 from ..._core import sizes
-from ..._core.interfaces import Array, DType, Namespace, Record, SourceStatistic
+from ..._core.interfaces import Array, DType, Namespace, PerSample, Record, SourceStatistic
 from ..._core.records import leaves, mapped
 from ..._core.samples import added
 from ..._core.threads import SerialBlas, serial_blas, spread
@@ -31,25 +31,34 @@ _serial_second_blas = SerialBlas("scipy.linalg.cython_blas")
 
 class TiledKernels(WideKernels):
     def _means(
-        self, xp: Namespace, statistic: SourceStatistic, signals: Array, matrix: Array, values: Record
+        self,
+        xp: Namespace,
+        statistic: SourceStatistic,
+        signals: Array,
+        matrix: Array,
+        weight: PerSample | None,
+        values: Record,
     ) -> tuple[Array, ...]:
         n_samples = signals.shape[-1]
         is_long = signals[0].size >= sizes.FEWEST_BLAS_TILED_ENTRIES and n_samples >= max(sizes.BLAS_TILES)
         if not (is_long and signals.flags.c_contiguous):
-            return super()._means(xp, statistic, signals, matrix, values)
+            return super()._means(xp, statistic, signals, matrix, weight, values)
         with serial_blas, _serial_second_blas:
             sums = [
                 self._sum(
                     statistic,
                     signals[i],
                     matrix[i],
+                    weight and np.ascontiguousarray(weight.array[i, 0]),
                     mapped(operator.itemgetter((i, slice(None), None)), values),
                 )
                 for i in range(len(signals))
             ]
         return mapped(lambda *problems: np.stack(problems) / n_samples, *sums)
 
-    def _sum(self, statistic: SourceStatistic, signals: Array, matrix: Array, values: Record) -> Record:
+    def _sum(
+        self, statistic: SourceStatistic, signals: Array, matrix: Array, weight: Array, values: Record
+    ) -> Record:
         """One problem's statistic, times its number of samples."""
         tile = next(
             (n for n in sizes.BLAS_TILES if n * matrix.size <= sizes.SMALL_PRODUCT), sizes.BLAS_TILES[0]
@@ -61,17 +70,22 @@ class TiledKernels(WideKernels):
         totals: list[Record] = [()] * n_runs
 
         def workspace(length: int) -> _Workspace:
-            key = threading.get_ident(), statistic, signals.shape, signals.dtype, length
+            key = threading.get_ident(), statistic, signals.shape, signals.dtype, length, weight is None
             if key not in self._buffers:
-                self._buffers[key] = _Workspace(self._fused, statistic, signals[:, :length], values)
+                self._buffers[key] = _Workspace(
+                    self._fused, statistic, signals[:, :length], weight is not None, values
+                )
             return self._buffers[key].loaded(matrix, values)
 
         def work(queue: Iterator[slice]) -> None:
             own = workspace(tile)
             for run in (run for span in queue for run in range(span.start, span.stop)):
-                totals[run] = own.sum(signals, n_tiles * run // n_runs, n_tiles * (run + 1) // n_runs)
+                totals[run] = own.sum(
+                    signals, weight, 0, n_tiles * run // n_runs, n_tiles * (run + 1) // n_runs
+                )
                 if leftover and run == 0:
-                    totals[run] = added(totals[run], workspace(leftover).sum(signals[:, -leftover:], 0, 1))
+                    rest = workspace(leftover).sum(signals, weight, n_tiles * tile, 0, 1)
+                    totals[run] = added(totals[run], rest)
 
         spread(work, n_runs)
         *products, means = functools.reduce(added, totals)
@@ -81,18 +95,24 @@ class TiledKernels(WideKernels):
 class _Workspace:
     """One thread's buffers for a tile, and the calls that work on them."""
 
-    def __init__(self, fused: FusedKernels, statistic: SourceStatistic, tile: Array, values: Record) -> None:
+    def __init__(
+        self, fused: FusedKernels, statistic: SourceStatistic, tile: Array, is_weighted: bool, values: Record
+    ) -> None:
         size, length = tile.shape
         self._matrix = np.empty((size, size), tile.dtype)
         self._sources = np.empty((size, 1, length), tile.dtype)
         self._mapped = np.empty((size, n_signals(statistic), length), tile.dtype)
         self._products = np.empty((len(statistic.pairs), size, size), tile.dtype)
+        self._weight = np.empty((1, 1, length), tile.real.dtype) if is_weighted else None
+        values = (PerSample(self._weight) if is_weighted else None, *values)
         executable = fused.executable(
             Call("write", one_source, {"statistic": statistic}), self._sources, values
         )
         self._executable = cast(CpuExecutable, executable)
         self._rows = np.empty((size, executable.row_length), executable.layout.dtype)
-        self._job, self._memory = self._executable.job(self._rows, self._sources, None, self._mapped, 1)
+        self._job, self._memory = self._executable.job(
+            self._rows, self._sources, self._weight, self._mapped, 1
+        )
         operands = [self._sources[:, 0], *self._mapped.swapaxes(0, 1)]
         self._gemms = [_Gemm(tile, self._matrix, operands[0], is_correlation=False)]
         for (i, j), product in zip(statistic.pairs, self._products, strict=True):
@@ -104,12 +124,14 @@ class _Workspace:
         fill(self._executable, self._rows, leaves(values))
         return self
 
-    def sum(self, signals: Array, first: int, last: int) -> tuple[Array, ...]:
-        """The statistic's sums over these tiles."""
+    def sum(self, signals: Array, weight: Array, origin: int, first: int, last: int) -> tuple[Array, ...]:
+        """The statistic's sums over these tiles, which are counted from the sample `origin`."""
         length = self._sources.shape[-1]
         self._products[...], sums = 0, np.zeros(self._rows.shape)
         gemms = address_of(self._calls), len(self._calls)
-        tiles = Tiles(address_of(signals), length * signals.itemsize, *gemms, address_of(sums))
+        weights = (0, 0) if weight is None else (address_of(weight[origin:]), length)
+        start = address_of(signals[:, origin:]), length * signals.itemsize
+        tiles = Tiles._make((*start, *weights, *gemms, address_of(sums)))
         self._executable.skeleton.run("run_tiles", packed(self._job, tiles), span=slice(first, last))
         return *self._products.copy(), length * results(self._executable, sums)[0][:, 0]
 

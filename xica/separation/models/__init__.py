@@ -2,11 +2,11 @@
 
 from .base import SourceModel, TiedModel
 from .contrast import LAPLACE, LOGCOSH, Fixed
+from .learned import Learned
 from .spherical import GAUSS, Spherical
-from .switching import Switching
 
 MODELS: dict[str, SourceModel] = {
-    "auto": Switching(LOGCOSH),
+    "auto": Learned(),
     "logcosh": Fixed(LOGCOSH),
     "laplace": Fixed(LAPLACE),
 }

@@ -12,9 +12,9 @@ The methods that take `xp` are formulas.
 import dataclasses
 from typing import Any, ClassVar, NamedTuple
 
-from ..._core.interfaces import Array, Namespace, Record
+from ..._core.interfaces import Array, Namespace, PerSample, Record
 from ..._core.linalg import identity, power
-from ..._core.samples import by_source, sample_means
+from ..._core.samples import by_source
 
 
 class Derivatives(NamedTuple):
@@ -37,7 +37,9 @@ class SourceModel:
     has_derivatives: ClassVar[bool] = False
     """Whether it offers `terms`. The default method is then the quasi-Newton one."""
     is_adaptive: ClassVar[bool] = False
-    """Whether `refit` takes in sub-Gaussian sources, which have no such bound."""
+    """Whether it fits itself to each source. It has no such bound then, so the rules run with log cosh."""
+    has_bound: ClassVar[bool] = True
+    """Whether no cost bends more than `weights` at zero, so that a sweep can rescue a stuck search."""
 
     def start(self, n_bins: int, n_sources: int, n_frames: int, seed: int | None) -> Record:
         """The first parameters, in NumPy. A problem's own may have a leading axis of bins."""
@@ -62,14 +64,20 @@ class SourceModel:
         return W, parameters
 
     def terms(self, xp: Namespace, y: Array, parameters: Record) -> tuple[Array, Array, Array]:
-        """The cost, the weight and the slope of each sample."""
+        """The cost, the score ``phi(y) y`` and the slope of each sample."""
         raise NotImplementedError
 
     def derivatives(
-        self, xp: Namespace, Z: Array, W: Array, parameters: Record, with_curvature: bool
+        self,
+        xp: Namespace,
+        Z: Array,
+        W: Array,
+        parameters: Record,
+        weight: PerSample | None,
+        with_curvature: bool,
     ) -> Derivatives:
         """One pass. Without `with_curvature`, that field may hold anything."""
-        *products, means = by_source(xp, _Terms(self, with_curvature), Z, W, parameters)
+        *products, means = by_source(xp, _Terms(self, with_curvature), Z, W, parameters, weight=weight)
         return Derivatives(
             means[..., :1], means[..., 1:], products[0] - identity(xp, W), xp.real(products[-1])
         )
@@ -90,13 +98,9 @@ class _Terms:
     def pairs(self) -> tuple[tuple[int, int], ...]:
         return ((1, 0), (2, 3)) if self.with_curvature else ((1, 0),)
 
-    def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> tuple[Array, ...]:
-        cost, weights, slope = self.model.terms(xp, y, *values)
-        return (
-            weights * y,
-            *((slope, power(xp, y)) if self.with_curvature else ()),
-            sample_means(xp, cost, slope),
-        )
+    def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> Record:
+        cost, score, slope = self.model.terms(xp, y, *values)
+        return (score, slope, power(xp, y)) if self.with_curvature else (score,), (cost, slope)
 
 
 @dataclasses.dataclass(frozen=True)

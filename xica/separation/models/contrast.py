@@ -86,7 +86,7 @@ class Fixed(SourceModel):
 
     def terms(self, xp: Namespace, y: Array, parameters: Record) -> tuple[Array, Array, Array]:
         value, weight, curvature = self.contrast.evaluate(xp, amplitude(xp, y))
-        return value, weight, slope(xp, y, weight, curvature)
+        return value, weight * y, slope(xp, y, weight, curvature)
 
 
 def slope(xp: Namespace, sources: Array, weight: Array, curvature: Array) -> Array:
@@ -94,7 +94,7 @@ def slope(xp: Namespace, sources: Array, weight: Array, curvature: Array) -> Arr
     return (weight + curvature) / 2 if is_complex(xp, sources) else curvature
 
 
-def standard_error(n_samples: int, is_circular: bool) -> float:
+def standard_error(n_samples: Array | int, is_circular: bool) -> Array:
     """Of log cosh's *excess* ``E[slope] - E[phi r^2]`` at unit power, which is 0 for a Gaussian."""
     return _GAUSSIAN_SPREAD[is_circular] / n_samples**0.5
 
@@ -137,4 +137,11 @@ def checked_contrast(contrast: Contrast) -> Contrast:
             f"The contrast's weight must be G'(r) / r, where G is its value. At r = {r[at]:.3g} the weight "
             f"is {weight[at]:.3g} and G'(r) / r is {slope[at] / r[at]:.3g}."
         )
+    with np.errstate(all="ignore"):
+        far = np.array([1e3, 1e6])
+        if np.all(contrast.weight(np, far) * far**2 <= 1):
+            raise ValueError(
+                "With this contrast J has no minimum, and W would grow without end: G must rise faster than "
+                "log r for large r, as minus the logarithm of a density does."
+            )
     return dataclasses.replace(contrast, _fingerprint=samples.tobytes())

@@ -26,8 +26,6 @@ class Choice(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Switching(Fixed):
-    """Its `weights` are those of log cosh alone: the other cost has no quadratic bound."""
-
     is_adaptive = True
 
     def start(self, n_bins: int, n_sources: int, n_frames: int, seed: int | None) -> Choice:
@@ -44,9 +42,9 @@ class Switching(Fixed):
         return xp.where(parameters.is_subgaussian > 0, power(xp, y) / 2 - cost, cost)
 
     def derivatives(
-        self, xp: Namespace, Z: Array, W: Array, parameters: Choice, with_curvature: bool
+        self, xp: Namespace, Z: Array, W: Array, parameters: Choice, weight: Record, with_curvature: bool
     ) -> Derivatives:
-        found = super().derivatives(xp, Z, W, (), with_curvature)
+        found = super().derivatives(xp, Z, W, (), weight, with_curvature)
         if not may_hold(parameters.is_subgaussian):
             return found
         return _switched(xp, parameters.is_subgaussian, W @ adjoint(xp, W), found)

@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..._core import sizes
 from ..._core.control import scan
-from ..._core.interfaces import Array, Namespace, Record
+from ..._core.interfaces import Array, Namespace, PerSample, Record, SourceStatistic
 from ..._core.linalg import adjoint, entry_bytes, identity
 from ..._core.records import mapped
-from ..._core.samples import average, by_source, weighted_covariances
+from ..._core.samples import average, by_source, weighted, weighted_covariances
 from ..._core.stacks import spans
 from ..models.base import SourceModel
 
@@ -28,6 +28,8 @@ class Bound:
     W: Array
     model: SourceModel
     parameters: Record
+    weight: PerSample | None = None
+    """Of each sample, if they differ. It is part of phi."""
     _covariances: Array = None
 
     def covariances(self, sources: slice | None = None) -> Array:
@@ -55,17 +57,20 @@ class Bound:
 
     def gradient_alone(self) -> Array:
         """The same from a pass of K^2 T operations."""
-        pull, _ = by_source(self.xp, _Pull(self.model), self.Z, self.W, self.parameters)
+        pull, _ = self.by_source(_Pull(self.model))
         return pull - identity(self.xp, self.W)
+
+    def by_source(self, statistic: SourceStatistic) -> tuple[Array, ...]:
+        return by_source(self.xp, statistic, self.Z, self.W, self.parameters, weight=self.weight)
 
     def mean(self, statistic: Callable[..., Record], *values: Array) -> Record:
         """The mean ``statistic(z, y, phi, *values)`` over all samples."""
 
-        def of_tile(z: Array, W: Array, parameters: Record, *values: Array) -> Record:
+        def of_tile(z: Array, W: Array, parameters: Record, weight: Array, *values: Array) -> Record:
             y = W @ z
-            return statistic(z, y, self.model.weights(self.xp, y, parameters), *values)
+            return statistic(z, y, weighted(self.model.weights(self.xp, y, parameters), weight), *values)
 
-        return average(self.Z, of_tile, self.W, self.parameters, *values)
+        return average(self.Z, of_tile, self.W, self.parameters, self.weight, *values)
 
     def covariances_within(self, rows: Array, E: Array) -> Array:
         """U_k among the sources ``rows @ z`` alone, with fresh weights. E says which sources they are."""
@@ -77,11 +82,12 @@ class Bound:
                 xp.real(E.mT) @ xp.reshape(array, (*leading, size, -1)), (*leading, -1, *trailing)
             )
 
-        def statistic(z: Array, rows: Array, parameters: Record) -> Array:
+        def statistic(z: Array, rows: Array, parameters: Record, weight: Array) -> Array:
             y = rows @ z
-            return weighted_covariances(xp, y, self.model.weights(xp, y, mapped(selected, parameters)))
+            phi = self.model.weights(xp, y, mapped(selected, parameters))
+            return weighted_covariances(xp, y, weighted(phi, weight))
 
-        return definite(xp, average(self.Z, statistic, rows, self.parameters))
+        return definite(xp, average(self.Z, statistic, rows, self.parameters, self.weight))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,8 +95,8 @@ class _Pull:
     model: SourceModel
     pairs = ((1, 0),)
 
-    def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> tuple[Array, ...]:
-        return self.model.weights(xp, y, *values) * y, xp.zeros_like(xp.real(y[..., :1]))
+    def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> Record:
+        return (self.model.weights(xp, y, *values) * y,), (xp.zeros_like(xp.real(y[..., :1])),)
 
 
 def definite(xp: Namespace, U: Array) -> Array:

@@ -11,7 +11,6 @@ import dataclasses
 
 from ..._core.interfaces import Array, Namespace, Record
 from ..._core.linalg import adjoint, diagonal, identity, orthogonalise
-from ..._core.samples import by_source, sample_mean
 from ..models.base import SourceModel
 from .bound import Bound
 
@@ -21,13 +20,13 @@ class _PullAndSlope:
     model: SourceModel
     pairs = ((1, 0),)
 
-    def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> tuple[Array, ...]:
-        _, weights, slope = self.model.terms(xp, y, *values)
-        return weights * y, sample_mean(xp, slope)
+    def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> Record:
+        _, score, slope = self.model.terms(xp, y, *values)
+        return (score,), (slope,)
 
 
 def fastica(xp: Namespace, bound: Bound) -> tuple[Array, Array]:
-    pull, slope = by_source(xp, _PullAndSlope(bound.model), bound.Z, bound.W, bound.parameters)
+    pull, slope = bound.by_source(_PullAndSlope(bound.model))
     update = pull - slope * identity(xp, bound.W)
     # FastICA seeks a maximum of the contrast for some sources and a minimum for others.
     signed = xp.where(diagonal(xp, update) < 0, -update, update)

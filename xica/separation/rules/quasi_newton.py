@@ -4,7 +4,6 @@ Each iteration is one pass of K^2 T operations. A step that would raise J is not
 those in a row, the problem stops and waits for an auxiliary-function sweep, which cannot raise J.
 """
 
-import functools
 import math
 from typing import NamedTuple
 
@@ -13,9 +12,9 @@ from ..._core.backends import namespace
 from ..._core.control import choose, entrywise, may_hold
 from ..._core.interfaces import Array, Evaluator, Namespace, Record
 from ..._core.linalg import adjoint, identity, log_volume, power, row_power, total_power, with_bits
-from ..._core.loop import Watch, iterate
+from ..._core.loop import MAX_ITER, Watch, iterate
 from ..._core.records import mapped
-from ..estimate import Estimate, Plan, is_flat
+from ..estimate import Estimate, Plan, is_flat, rerun
 from ..models.base import Derivatives, SourceModel
 from .lbfgs import Memory, dot, empty_memory, extended, newton_step
 
@@ -32,6 +31,8 @@ class Control(NamedTuple):
     travel: Array
     """How far a row has moved since the curvature was measured."""
     n_rejections: Array
+    gain: Array
+    """How far J has fallen since the estimate was evaluated."""
 
 
 class Search(NamedTuple):
@@ -56,44 +57,77 @@ def quasi_newton(
     kernels: Evaluator, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None
 ) -> tuple[Estimate, Array]:
     """Take the problems that are running to a minimum. Their sources' costs there come with it."""
-    xp, W, model, tol, max_iter = namespace(Z), estimate.W, plan.model, plan.tol, plan.max_iter
-    zeros = xp.zeros_like(W)
-    column, zero = xp.real(zeros[..., :1]), xp.real(zeros[..., :1, :1])
-    unknown = Derivatives(column, column, zeros, xp.real(zeros))
-    search = Search(estimate, unknown, empty_memory(xp, W), Control(zero, zero, zero))
-    watch_search = None if watch is None else lambda search: watch(search.estimate)
-    run = functools.partial(iterate, kernels, _advance, steps=max_iter + 1, watch=watch_search, model=model)
-
-    if xp.finfo(Z.dtype).bits == 64 and math.prod(Z.shape[1:]) >= sizes.FEWEST_ROUGH_ENTRIES:
-        # The same steps, at twice the speed, until the rounding of single precision begins to show.
-        rough = run(
-            *mapped(lambda a: with_bits(xp, a, 32), (Z, search)),
-            0.9 * tol,
-            max_iter,
-            Z.shape[-1],
-            is_rough=True,
+    xp, model, search = namespace(Z), plan.model, _first_search(estimate)
+    if (rough := in_single(Z, search))[0] is not Z:
+        search_in_single = _search(kernels, *rough, plan._replace(tol=0.9 * plan.tol), watch, is_rough=True)
+        search = choose(
+            xp, ~estimate.running, search, _restarted(xp, like(Z, search_in_single), estimate.running)
         )
-        rough = _restarted(xp, mapped(lambda a: with_bits(xp, a, 64), rough), estimate.running)
-        search = choose(xp, estimate.running, rough, search)
     while True:
-        search = run(Z, search, tol, max_iter, Z.shape[-1], is_rough=False)
+        search = _search(kernels, Z, search, plan, watch)
         now = search.estimate
-        is_stuck = (search.control.n_rejections >= _MOST_REJECTIONS) & (now.n_iter < max_iter)
-        if not xp.any(is_stuck):
+        is_stuck = (search.control.n_rejections >= _MOST_REJECTIONS) & (now.n_iter < plan.max_iter)
+        if not (model.has_bound and xp.any(is_stuck)):
             return now, search.derivatives.cost
-        swept = _bounded_sweep(
-            xp, now.W, search.derivatives.gradient, model.weights(xp, zero, now.parameters)
-        )
+        steepest = model.weights(xp, xp.zeros_like(now.n_iter), now.parameters)
+        swept = _bounded_sweep(xp, now.W, search.derivatives.gradient, steepest)
         swept = now._replace(W=xp.where(total_power(xp, swept) < xp.inf, swept, now.W), n_iter=now.n_iter + 1)
         search = _restarted(xp, search._replace(estimate=choose(xp, is_stuck, swept, now)), is_stuck)
 
 
+def descend(
+    kernels: Evaluator, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None, steps: int
+) -> tuple[Estimate, Array]:
+    """At most this many steps, and how far J fell in them."""
+    search = _search(kernels, Z, _first_search(estimate), plan, watch, steps)
+    return search.estimate, search.control.gain
+
+
+def in_single(Z: Array, state: Record) -> tuple[Array, Record]:
+    """Copies in single precision where they repay that: the same steps then take half the time."""
+    xp, is_large = namespace(Z), math.prod(Z.shape[1:]) >= sizes.FEWEST_ROUGH_ENTRIES
+    if is_large and xp.finfo(Z.dtype).bits == 64:
+        return mapped(lambda array: with_bits(xp, array, 32), (Z, state))
+    return Z, state
+
+
+def like(Z: Array, state: Record) -> Record:
+    """Undo `in_single`."""
+    xp = namespace(Z)
+    return mapped(lambda array: with_bits(xp, array, xp.finfo(Z.dtype).bits), state)
+
+
+def _first_search(estimate: Estimate) -> Search:
+    xp = namespace(estimate.W)
+    zeros = xp.zeros_like(estimate.W)
+    column, zero = xp.real(zeros[..., :1]), xp.real(zeros[..., :1, :1])
+    unknown = Derivatives(column, column, zeros, xp.real(zeros))
+    return Search(estimate, unknown, empty_memory(xp, zeros), Control(zero, zero, zero, zero))
+
+
+def _search(
+    kernels: Evaluator,
+    Z: Array,
+    search: Search,
+    plan: Plan,
+    watch: Watch | None,
+    steps: int = MAX_ITER,
+    is_rough: bool = False,
+) -> Search:
+    """A rough one also stops where rounding begins to show in the gradient."""
+    rounding = 30 * float(namespace(Z).finfo(Z.dtype).eps) * is_rough
+    return iterate(
+        *(kernels, _advance, Z, search, plan.tol, rounding, plan.max_iter, Z.shape[-1]),
+        steps=1 + min(steps, plan.max_iter),
+        watch=None if watch is None else lambda search: watch(search.estimate),
+        model=plan.model,
+    )
+
+
 def _restarted(xp: Namespace, search: Search, which: Array) -> Search:
     """These problems run again, and begin by evaluating their estimates."""
-    estimate = search.estimate._replace(running=which, converged=search.estimate.converged & ~which)
-    return search._replace(
-        estimate=estimate, control=mapped(lambda a: xp.where(which, 0.0, a), search.control)
-    )
+    control = mapped(lambda array: xp.where(which, 0.0, array), search.control)
+    return search._replace(estimate=rerun(search.estimate, which), control=control)
 
 
 def _advance(
@@ -101,11 +135,11 @@ def _advance(
     Z: Array,
     old: Search,
     tol: float,
+    rounding: float,
     max_iter: int,
     n_samples: int,
     *,
     model: SourceModel,
-    is_rough: bool,
 ) -> Search:
     now, known = old.estimate, old.derivatives
     direction = newton_step(xp, old.memory, known.gradient, known.curvature)
@@ -117,21 +151,23 @@ def _advance(
     change = _second_order(xp, identity(xp, step), step, step @ step)
     W = change @ now.W
 
-    found = model.derivatives(xp, Z, W, now.parameters, may_hold(is_stale))
+    found = model.derivatives(xp, Z, W, now.parameters, now.weight, may_hold(is_stale))
     both_gradients, gradient_change, curvature = _compared(xp, is_stale, found, known)
     rise = xp.sum(found.cost - known.cost, axis=-2, keepdims=True) - log_volume(xp, change)
     memory = extended(xp, old.memory, step, gradient_change, now.running)  # A step not taken teaches as much.
     parameters, found = model.refit(xp, W, now.parameters, found._replace(curvature=curvature), n_samples)
 
     eps = float(xp.finfo(Z.dtype).eps)
-    if is_rough:
-        tol = xp.maximum(30 * eps * xp.max(found.curvature, axis=(-2, -1), keepdims=True), tol)
+    tol = xp.maximum(rounding * xp.max(found.curvature, axis=(-2, -1), keepdims=True), tol)
     trial = _Trial(rise, dot(xp, both_gradients, step), is_flat(xp, found.gradient, tol), length, travel)
-    is_taken, running, converged, n_iter, *control = _judged(
-        xp, now._replace(W=None, parameters=None), old.control, trial, 8 * eps * W.shape[-1], max_iter
-    )
+    blur = 4 * eps * xp.sum(1 + xp.abs(found.mean_slope), axis=-2, keepdims=True)  # Of J, by rounding.
+    limits = blur, max_iter, _MOST_REJECTIONS if model.has_bound else MAX_ITER
+    progress = now._replace(W=None, parameters=None, weight=None)
+    is_taken, running, converged, n_iter, *control = _judged(xp, progress, old.control, trial, limits)
     W, parameters, found = choose(xp, is_taken, (W, parameters, found), (now.W, now.parameters, known))
-    return Search(Estimate(running, converged, n_iter, W, parameters), found, memory, Control(*control))
+    return Search(
+        Estimate(running, converged, n_iter, W, parameters, now.weight), found, memory, Control(*control)
+    )
 
 
 @entrywise
@@ -155,21 +191,20 @@ def _compared(xp: Namespace, is_stale: Array, new: Derivatives, old: Derivatives
 
 
 @entrywise
-def _judged(
-    xp: Namespace, now: Estimate, control: Control, trial: _Trial, rounding: float, max_iter: int
-) -> Record:
+def _judged(xp: Namespace, now: Estimate, control: Control, trial: _Trial, limits: Record) -> Record:
     """Whether the step is taken; then how far the problem has come, and the next `Control`."""
+    blur, max_iter, most_rejections = limits
     # An evaluation is no iteration, and one that is not finite ends the problem.
     is_evaluation, is_step = control.cap == 0, now.running & (control.cap > 0)
     # Where rounding hides the rise of J, the gradients at both ends still show it.
-    is_lower = xp.where(xp.abs(trial.rise) < rounding, trial.slope, trial.rise) < 0
+    is_lower = xp.where(xp.abs(trial.rise) < blur, trial.slope, trial.rise) < 0
     is_taken = now.running & (xp.abs(trial.rise) < math.inf) & (is_lower | is_evaluation)
     converged, n_iter = (
         now.converged | (is_taken & trial.is_flat),
         xp.where(is_step, now.n_iter + 1, now.n_iter),
     )
     n_rejections = xp.where(is_taken, 0.0, xp.where(is_step, control.n_rejections + 1, control.n_rejections))
-    running = (is_taken | is_step) & ~converged & (n_iter < max_iter) & (n_rejections < _MOST_REJECTIONS)
+    running = (is_taken | is_step) & ~converged & (n_iter < max_iter) & (n_rejections < most_rejections)
     wider = xp.where(is_evaluation, 1.0, xp.maximum(control.cap, _CAP_GROWTH * trial.length))
     cap = xp.where(is_taken, wider, xp.where(trial.length > 0, trial.length / 2, control.cap))
     return (
@@ -180,6 +215,7 @@ def _judged(
         cap,
         xp.where(is_taken, trial.travel, control.travel),
         n_rejections,
+        xp.where(is_taken & is_step, control.gain - trial.rise, control.gain),
     )
 
 

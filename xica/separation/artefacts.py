@@ -1,0 +1,105 @@
+"""Glitches and bursts: rare samples that are no source's own, and spoil the separation of all others.
+
+A fit gives such samples a component of their own, so they look like those of a spiky source. They are told
+apart by a second fit without them. Samples are artefacts if the first fit's sources are mixtures of the
+second's, and if they are huge in many of the second's sources at once.
+"""
+
+from collections.abc import Callable
+
+from .._core.backends import namespace
+from .._core.interfaces import Array, Fields
+from .._core.linalg import power, row_power, tiny
+from .._core.stacks import indices, replaced, take
+
+_TAIL_SHARES = (0.12, 0.04)  # Artefacts must be rarer than the second.
+_MOST_RANKED_SAMPLES = 4096
+# A suspect is this many times above a source's last quantile, or more where the quantiles show heavy tails.
+_SUSPECT_RATIO, _TAIL_POWER = 4.0, 4
+_HUGE_RATIO, _SOURCES_PER_HUGE = 2.5, 3  # An artefact is that far above it in a third of the sources.
+_LEAST_SHARE = 0.2  # Of a source's power.
+_SMOOTH_JUMP, _MOST_WAVES = 0.3, 2  # From one sample to the next, as a share of the peak.
+_LEAST_LEAK, _LEAK_BY_CHANCE = 0.001, 30.0  # Of a source's power. The second is over T.
+_LONE_GAP, _LEAST_GAP, _OUTLIER_RATIO = 30.0, 3.0, 10.0
+
+type Refit = Callable[[Array, Array], Fields]
+"""From the indices of some problems and their samples' weights, a rough fit with its "sources"."""
+
+
+def find_artefacts(sources: Array, demixing: Array, rank: Array, weight: Array, refit: Refit) -> Array | None:
+    """(problems, 1, samples), or None if there are none. The first three are of a fit under these weights."""
+    xp, (size, (lower, upper)) = namespace(weight), _sizes(sources, weight)
+    ratio = xp.maximum((upper / lower) ** _TAIL_POWER, xp.full_like(upper, _SUSPECT_RATIO))
+    is_suspect = xp.any(size > ratio * upper, axis=1, keepdims=True)
+    if not xp.any(is_suspect):
+        return None
+    n_suspects, n_samples = (xp.count_nonzero(mask, axis=(1, 2)) for mask in (is_suspect, weight))
+    if not xp.any(is_open := _could_spoil(sources, size, is_suspect) & (2 * n_suspects < n_samples)):
+        return None
+    own = take((sources, size, demixing, rank, weight, n_samples), chosen := indices(is_open))
+    sources, size, demixing, rank, weight, n_samples = own
+    clean = refit(chosen, xp.where(take(is_suspect, chosen), 0.0, weight))
+
+    clean_size, (_, upper) = _sizes(clean["sources"], weight)
+    n_huge = xp.count_nonzero(clean_size > _HUGE_RATIO * upper, axis=1, keepdims=True)
+    n_sources = xp.count_nonzero(clean["scale"], axis=1)[:, None, None]
+    is_wide = (n_huge > 1) & (_SOURCES_PER_HUGE * n_huge >= n_sources)
+    least_leak = _LEAST_LEAK + _LEAK_BY_CHANCE / xp.astype(n_samples, weight.dtype)
+    is_spoilt = (_largest_leak(demixing, clean) > least_leak) | (clean["rank"] > rank)
+    found = is_wide & (is_spoilt & _could_spoil(sources, size, is_wide))[:, None, None]
+    return replaced(xp.zeros_like(is_suspect), is_open, found) if xp.any(found) else None
+
+
+def _could_spoil(sources: Array, size: Array, samples: Array) -> Array:
+    """Whether these samples have so much of some source's power that it may be there for their sake.
+
+    A few waves that rise and fall smoothly, each in a source of its own, are such sources by right.
+    """
+    xp = namespace(size)
+    is_held = row_power(xp, xp.where(samples, size, 0.0)) > _LEAST_SHARE * row_power(xp, size)
+    jumps = xp.where(samples[..., 1:], xp.abs(sources[..., 1:] - sources[..., :-1]), 0.0)
+    is_smooth = xp.max(jumps, axis=-1, keepdims=True) < _SMOOTH_JUMP * xp.max(size, axis=-1, keepdims=True)
+    is_smooth &= size[..., :1] < _SMOOTH_JUMP * xp.max(size, axis=-1, keepdims=True)
+    return xp.any(is_held & ~is_smooth, axis=(1, 2)) | (xp.count_nonzero(is_held, axis=(1, 2)) > _MOST_WAVES)
+
+
+def _largest_leak(demixing: Array, clean: Fields) -> Array:
+    """The most of any source's power that comes from a second identifiable source of the clean fit."""
+    xp = namespace(demixing)
+    gains = demixing @ clean["mixing"]
+    strength = row_power(xp, gains)
+    shares = power(xp, gains) / (strength + tiny(xp, gains))
+    # If the clean fit has fewer sources, the others are silent in its samples, and hold only rounding there.
+    is_heard = (
+        xp.count_nonzero(strength.mT > strength, axis=-1) < xp.count_nonzero(clean["scale"], axis=1)[:, None]
+    )
+    shares = xp.where(is_heard[..., None] & clean["identifiable"][:, None, :], shares, 0.0)
+    return xp.max(xp.where(shares < xp.max(shares, axis=-1, keepdims=True), shares, 0.0), axis=(1, 2))
+
+
+def find_outlier(sources: Array, weight: Array) -> Array:
+    """For each problem, the largest of a few samples that dwarf all others, or -1.
+
+    The gap below them must be so wide that even a Cauchy source's n largest samples seldom leave it.
+    """
+    xp, (size, (_, upper)) = namespace(sources), _sizes(sources, weight)
+    excess = xp.max(size / upper, axis=1)
+    top = xp.sort(excess, descending=True, stable=False)[:, : 2 + int(_TAIL_SHARES[1] * excess.shape[1])]
+    count = xp.arange(1, top.shape[1], dtype=top.dtype, device=top.device)
+    gap = xp.maximum(_LONE_GAP ** (1 / xp.sqrt(count)), xp.full_like(count, _LEAST_GAP))
+    is_apart = (top[:, :-1] > gap * top[:, 1:]) & (top[:, :-1] > _OUTLIER_RATIO)
+    return xp.where(xp.any(is_apart, axis=1), xp.argmax(excess, axis=1), -1)
+
+
+def _sizes(sources: Array, weight: Array) -> tuple[Array, list[Array]]:
+    """The amplitudes, with 0 where a sample has no weight, and a column for each of `_TAIL_SHARES`."""
+    xp, is_kept = namespace(sources), weight > 0
+    size, some = (
+        xp.where(is_kept, xp.abs(sources), 0.0),
+        slice(None, None, 1 | weight.shape[-1] // _MOST_RANKED_SAMPLES),
+    )
+    ranked = xp.sort(size[..., some], stable=False)
+    n_kept = xp.astype(xp.count_nonzero(is_kept[..., some], axis=-1, keepdims=True), xp.float32)
+    places = (ranked.shape[-1] - 1 - xp.astype(share * n_kept, xp.int64) for share in _TAIL_SHARES)
+    columns = (xp.broadcast_to(place, (*size.shape[:2], 1)) for place in places)
+    return size, [xp.take_along_axis(ranked, column, axis=-1) + 1e-30 for column in columns]

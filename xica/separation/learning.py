@@ -1,0 +1,55 @@
+"""Rounds that fit each source's density, and then take a few quasi-Newton steps under it."""
+
+from .._core.backends import namespace
+from .._core.control import choose
+from .._core.interfaces import Array, Record
+from .._core.linalg import is_complex, row_power
+from .._core.loop import Watch
+from .._core.stacks import flat, grouped
+from .._kernels import Kernels
+from .estimate import Estimate, Plan, count_samples, has_adapted, rerun
+from .models.learned import Density, fitted, ramp_means
+from .rules.quasi_newton import descend, in_single, like
+
+_STEPS, _MOST_ROUNDS = 8, 40
+# A round in which J falls by less than this times K / T is the last at its smoothing.
+_LEAST_GAIN = 0.6
+_FLAT_GRADIENT = 0.03  # In standard errors.
+# The first rounds see only a density's outline. Its details would trap a mixture of discrete sources.
+_FIRST_SMOOTHING = 0.05
+_LAST_SMOOTHING, _LEAST_SMOOTHING = 1.0, 1e-5  # Times 1 / T, and what single precision needs.
+
+
+def learn(kernels: Kernels, Z: Array, start: Estimate, plan: Plan, watch: Watch | None) -> Estimate:
+    """The problems that were running get their densities, and are left running under them."""
+    xp, is_open = namespace(Z), start.running
+    if plan.is_resumed:  # What has converged under an earlier result's densities keeps them.
+        is_open = is_open & ~(has_adapted(start) & descend(kernels, Z, start, plan, None, 0)[0].converged)
+    (Z, now), is_learning = in_single(Z, start), is_open
+    n_samples = count_samples(Z, now)
+    least_gain = _LEAST_GAIN * Z.shape[1] / n_samples
+    finest = xp.maximum(_LAST_SMOOTHING / n_samples, xp.full_like(n_samples, _LEAST_SMOOTHING))
+    smoothing = xp.full_like(n_samples, _FIRST_SMOOTHING)
+    # On a long signal, a gradient below the user's tolerance may still lead away from a saddle.
+    plan = plan._replace(tol=min(plan.tol, _FLAT_GRADIENT / Z.shape[-1] ** 0.5))
+    for _ in range(_MOST_ROUNDS):
+        W = now.W / xp.sqrt(row_power(xp, now.W))
+        own = W, _densities(kernels, Z, W, now.weight, smoothing)
+        W, parameters = choose(xp, is_open, own, (now.W, now.parameters))
+        now, gain = descend(
+            kernels, Z, rerun(now._replace(W=W, parameters=parameters), is_open), plan, watch, _STEPS
+        )
+        has_settled = gain < least_gain
+        is_open = is_open & ~(has_settled & (smoothing == finest))
+        smoothing = xp.where(has_settled, finest, smoothing)
+        if not xp.any(is_open):
+            break
+    return rerun(choose(xp, ~is_learning, start, like(start.W, now)), start.running)
+
+
+def _densities(kernels: Kernels, Z: Array, W: Array, weight: Record, smoothing: Array) -> Density:
+    """Each source is a problem of its own to the fit, so one kernel serves any number of them."""
+    xp, (means,) = namespace(Z), kernels.run(ramp_means, Z, W, weight)
+    rows = (flat(xp.broadcast_to(a, (*W.shape[:2], a.shape[-1])))[:, None, :] for a in (means, smoothing))
+    found = Kernels(kernels.choice, is_long_job=True).run(fitted, None, *rows, is_circular=is_complex(xp, Z))
+    return Density(*(grouped(array[:, 0, :], W.shape[0]) for array in found))

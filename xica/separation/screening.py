@@ -1,0 +1,80 @@
+"""A chunk of problems of ICA, fitted again where artefacts are found in it."""
+
+import dataclasses
+from typing import NamedTuple
+
+from .._core.backends import namespace
+from .._core.interfaces import Array, Fields
+from .._core.linalg import is_complex
+from .._core.stacks import indices, replaced, take
+from .artefacts import find_artefacts, find_outlier
+from .engine import Selection, fit_sources
+from .ica_fit import ICAFit
+from .start import Start
+
+_MOST_REJECTIONS = 3  # Large artefacts hide smaller ones.
+_ROUGH_ITERATIONS = 24
+
+
+class Job(NamedTuple):
+    start: Start
+    weight: Array | None
+    n_sources: Array | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Screening:
+    fit: ICAFit
+    center: bool | None
+    rejects: bool
+
+    def __call__(self, X: Array, job: Job, sources: Array) -> Fields:
+        """Where nothing is rejected, one sample of "rejected" stands for all."""
+        xp, fields = namespace(X), self._fitted(self.fit, X, job, sources)
+        fields |= {"sources": sources, "rejected": xp.zeros_like(fields["converged"][:, None])}
+        is_open = xp.any(fields["is_spiky"], axis=1)
+        for _ in range(_MOST_REJECTIONS * self.rejects):
+            if (found := self._artefacts(X, job, fields, is_open)) is None:
+                break
+            is_open = xp.any(found, axis=(1, 2))
+            job, chosen = job._replace(weight=xp.where(found, 0.0, _weight(X, job))), indices(is_open)
+            clean = self._with_sources(self.fit, take(X, chosen), take(job, chosen))
+            clean["rejected"] = take(fields["rejected"] | found[:, 0, :], chosen)
+            fields = {name: replaced(array, is_open, clean[name]) for name, array in fields.items()}
+            sources[...] = fields["sources"]
+        fields["outlier"] = xp.full_like(fields["rank"], -1)
+        if xp.any(is_open := xp.any(fields["has_peaks"], axis=1)):
+            own, own_job = take((sources, job), indices(is_open))
+            fields["outlier"] = replaced(fields["outlier"], is_open, find_outlier(own, _weight(own, own_job)))
+        return {
+            name: array for name, array in fields.items() if name not in ("sources", "is_spiky", "has_peaks")
+        }
+
+    def _artefacts(self, X: Array, job: Job, fields: Fields, is_open: Array) -> Array | None:
+        if not namespace(X).any(is_open):
+            return None
+        problems = indices(is_open)
+
+        def refit(chosen: Array, weight: Array) -> Fields:
+            own, (start, _, n_sources), rows = take((X, job, fields["_minimiser"]), take(problems, chosen))
+            plan = self.fit.plan._replace(tol=0.0, max_iter=_ROUGH_ITERATIONS, is_resumed=False)
+            rough = dataclasses.replace(self.fit, plan=plan, keep_order=True, history=False)
+            return self._with_sources(rough, own, Job(start._replace(demixing=rows), weight, n_sources))
+
+        weight = _weight(X, job)
+        sources, demixing, rank = take((fields["sources"], fields["demixing"], fields["rank"]), problems)
+        found = find_artefacts(sources, demixing, rank, take(weight, problems), refit)
+        return None if found is None else replaced(weight < 0, is_open, found)
+
+    def _with_sources(self, fit: ICAFit, X: Array, job: Job) -> Fields:
+        sources = namespace(X).empty((X.shape[0], fit.n_sources, X.shape[-1]), dtype=X.dtype, device=X.device)
+        return self._fitted(fit, X, job, sources) | {"sources": sources}
+
+    def _fitted(self, fit: ICAFit, X: Array, job: Job, sources: Array) -> Fields:
+        selection = Selection(job.weight, job.n_sources, may_be_rounded=not is_complex(namespace(X), X))
+        return fit_sources(fit.kernels, self.center, fit, X, job.start, sources, selection)
+
+
+def _weight(X: Array, job: Job) -> Array:
+    xp = namespace(X)
+    return xp.ones_like(xp.real(X[:, :1, :])) if job.weight is None else job.weight
