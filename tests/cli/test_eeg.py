@@ -99,3 +99,11 @@ def test_without_mne_the_error_says_how_to_install_it(raw, monkeypatch):
     monkeypatch.setitem(sys.modules, "mne", None)
     with pytest.raises(SystemExit, match=r'pip install "\.\[eeg\]"'):
         main(["ica", "x.edf"])
+
+
+@pytest.mark.parametrize("name", ["x.edf", "x.vhdr", "x_raw.fif"])
+def test_an_average_reference_costs_one_source_in_any_precision(raw, name):
+    raw.set_eeg_reference()
+    raw.save(name) if name.endswith("fif") else raw.export(name, verbose="error")
+    main(["ica", name, "-o", "out"])
+    assert xica.load("out/result.npz").rank == 5

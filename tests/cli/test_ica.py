@@ -157,3 +157,26 @@ def test_a_room_recording_is_sent_to_separate(is_room, capsys):
     soundfile.write("x.wav", audio.T if is_room else images[:, 0].T @ [[1, 0.6], [0.5, 1]], RATE, "FLOAT")
     main(["ica", "x.wav"])
     assert ("xica separate" in capsys.readouterr().err) == is_room
+
+
+def test_glitches_are_reported_unless_they_are_to_be_fitted(capsys):
+    signals = TRIAL.signals.copy()
+    signals[1, 500:502] = -9999
+    np.save("x.npy", signals)
+    main(["ica", "x.npy"])
+    [line] = [line for line in capsys.readouterr().out.splitlines() if line.startswith("Rejected")]
+    result = xica.load("x_ica/result.npz")
+    assert result.rejected[500:502].all()
+    assert line.split()[1] == str(result.rejected.sum())
+    main(["ica", "x.npy", "--no-reject", "--force"])
+    assert "Rejected" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("count", ["3", "0.999", "auto"])
+def test_the_number_of_sources_may_be_left_to_the_data(count):
+    generator = np.random.default_rng(0)
+    signals = generator.normal(size=(12, 3)) @ TRIAL.sources
+    np.save("x.npy", signals + 0.01 * generator.normal(size=signals.shape))
+    main(["ica", "x.npy", "-n", count])
+    assert worst_correlation(np.load("x_ica/sources.npy"), TRIAL.sources) > 0.99
+    assert len(np.load("x_ica/sources.npy")) == 3

@@ -42,12 +42,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for option, what in (("--channels", "the only channels to use"), ("--skip", "channels to leave out")):
         text = f'{what}, as in Fz,Cz or "RAW_*"; may be repeated'
         parser.add_argument(option, action="append", default=[], metavar="NAMES", help=text)
-    parser.add_argument("-n", "--n-components", type=int, help="how many sources (default: the data's rank)")
+    parser.add_argument(
+        "-n",
+        "--n-components",
+        type=components,
+        help="how many sources, a share of the variance such as 0.99, or auto (default: the data's rank)",
+    )
+    parser.add_argument("--no-reject", action="store_true", help="also fit glitches and bursts")
     parser.add_argument("--method", choices=("auto", *RULES), default="auto")
     parser.add_argument("--contrast", choices=MODELS, default="auto")
     parser.add_argument("--max-iter", type=int, default=1000)
     parser.add_argument("--tol", type=float, help="the bound on the relative gradient")
     add_backend(parser, "numpy")
+
+
+def components(text: str) -> float | str:
+    return "auto" if text.lower() == "auto" else int(text) if text.isdecimal() else float(text)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -87,11 +97,11 @@ def _check(recording: SignalFile, path: Path, with_plots: bool) -> None:
 def _fit(recording: SignalFile, options: argparse.Namespace) -> ICAResult:
     chosen = {name: getattr(options, name) for name in _AUXICA_OPTIONS} | {"history": options.plot}
     signals, is_good = recording.signals, recording.is_good
-    if is_good is None:
+    chosen |= {"sample_weight": is_good, "reject": False if options.no_reject else "auto"}
+    if not recording.info:
         return auxica(signals, **chosen)
-    scales = eeg.type_scales(signals, recording.info, is_good) if recording.info else np.ones((1, 1))
-    result = auxica(signals[:, is_good] / scales, **chosen)
-    result = dataclasses.replace(result, sources=result.demixing @ (signals / scales - result.mean))
+    scales = eeg.type_scales(signals, recording.info, is_good)
+    result = auxica(signals / scales, **chosen)
     return dataclasses.replace(
         result,
         demixing=result.demixing / scales.T,
@@ -141,6 +151,9 @@ def _report(recording: SignalFile, result: ICAResult) -> Iterator[tuple[str, str
     yield from (("Left out", note) for note in recording.left_out)
     if recording.is_good is not None and len(bad := np.flatnonzero(~recording.is_good)):
         yield "Marked bad" if recording.info else "Gaps", f"{len(bad)} samples, not fitted: {spans(bad)}"
+    if count := result.rejected.sum():
+        where = "" if batch else f": {spans(np.flatnonzero(result.rejected))}"
+        yield "Rejected", f"{count} samples as artefacts, not fitted but kept in the sources{where}"
     yield "Rank", _span(result.rank)
     yield "Sources", f"{result.sources.shape[-2]}, of which {_span(result.subgaussian.sum(-1))} sub-Gaussian"
     yield "Iterations", _span(result.n_iter)

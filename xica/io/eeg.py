@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.backends import working_on
 from .._core.interfaces import Array
+from .._core.whitening import whiten
+from .._kernels import Kernels
 from .channels import Selection, left_out
 
 SUFFIXES = (".edf", ".bdf", ".fif", ".fif.gz", ".vhdr", ".set")
@@ -49,9 +52,24 @@ def read_eeg(path: Path, selection: Selection) -> Recording:
         notes, raw = left_out(raw.ch_names, reasons), raw.pick(picks)
         if not np.isfinite(raw.get_data()).all():
             raw.set_annotations(raw.annotations + mne.preprocessing.annotate_nan(raw))
+        raw.apply_function(_without_rounding_noise, "all", channel_wise=False)
         raw.filter(HIGH_PASS_HZ, None, "all", skip_by_annotation=("edge", "bad_acq_skip", "bad_nan"))
         is_good = np.isfinite(raw.get_data([0], reject_by_annotation="NaN")[0])
         return Recording(raw.get_data(), raw.info, is_good, notes)
+
+
+def _without_rounding_noise(signals: Array) -> Array:
+    """Empty the directions that hold only the file's rounding, as an average reference leaves one.
+
+    They are known by the grid that the values lie on, which is gone after a filter.
+    """
+    if not (is_finite := np.isfinite(signals).all(axis=0)).any():
+        return signals
+    with working_on(stack := signals[None, :, is_finite]):
+        (mean, matrix, inverse, _), [rank] = whiten(Kernels("reference"), stack, True, may_be_rounded=True)
+    if rank == len(signals):
+        return signals
+    return mean[0] + inverse[0, :, :rank] @ matrix[0, :rank] @ (signals - mean[0])
 
 
 def _reasons(raw: Any, selection: Selection) -> Array:
