@@ -3,6 +3,8 @@
 import argparse
 import warnings
 
+import hard_scenes
+import meetings
 import numpy as np
 import peers
 import scenes
@@ -12,6 +14,8 @@ from timing import print_header, print_row
 import xica
 
 RECORDED = ("live2", "office2", "office3", "office4")
+ECHOING = [("rt600_4m2t", "early"), ("rt900_4m2t", "early")]
+RATE = hard_scenes.RATE
 SEED = 2027  # No constant was chosen on the scenes of this seed.
 
 
@@ -25,7 +29,7 @@ def oracle(scene, window_ms, window):
 
 
 def scores(scene):
-    found = xica.separate(scene.audio, scene.sample_rate, n_sources=len(scene.references))
+    found = xica.separate(scene.audio, scene.sample_rate)
     outputs = [found.sources, oracle(scene, found.window_ms, "sine"), oracle(scene, 256, "hann")]
     if len(scene.audio) == len(scene.references):
         outputs.append(
@@ -54,6 +58,36 @@ def separation():
             print_row(f"{count} with {size} {kind}", *rows.mean(axis=0), int(np.sum(rows[:, 0] < rows[:, 3])))
 
 
+def hard(seeds=(0, 1)):
+    print_header("Scene", "Gain", "With the true count", "Talkers found")
+    for name, reference in [*((name, "images") for name in hard_scenes.SCENES), *ECHOING]:
+        rows, options = [], {"dereverberate": reference == "early"}
+        for scene in (hard_scenes.make(name, seed) for seed in seeds[: 2 if "talk" in name else None]):
+            found = [
+                xica.separate(scene.mix, RATE, n_sources=n, **options) for n in (None, len(scene.images))
+            ]
+            gains = (hard_scenes.gain(own.sources, scene.mix[0], getattr(scene, reference)) for own in found)
+            rows.append([*gains, len(found[0].sources)])
+        label = name + " without echo" * options["dereverberate"]
+        print_row(label, *np.mean(rows, axis=0)[:2], [row[2] for row in rows])
+
+
+def unseen():
+    hard(seeds=range(100, 105))
+
+
+def dry_clips():
+    """Those with several talkers, of the scenes that no constant was fitted on."""
+    clips = (scene for scene in map(meetings.meeting, range(1, 240, 2)) if scene.name.startswith("dry"))
+    rows = [
+        hard_scenes.gain(xica.separate(clip.audio, clip.sample_rate).sources, clip.audio[0], clip.references)
+        for clip in clips
+        if len(clip.references) > 1
+    ]
+    print_header("Clips", "Gain")
+    print_row(len(rows), np.mean(rows))
+
+
 def ilrma(n_seeds=8, n_iter=50):
     print_header("Scene", "xica", "pyroomacoustics", "ssspy")
     for scene in map(scenes.recorded, RECORDED):
@@ -79,6 +113,12 @@ def stream(n_moves=12):
     print_header("Scene looped to 30 s", "Last 10 s")
     for scene in map(scenes.recorded, RECORDED):
         print_row(scene.name, scene.improvement(streamed(*[scene.audio] * 3)[:, -scene.audio.shape[1] :]))
+    print_header("Turns of talk_4m3t", "Last 40 s")
+    for seed in (0, 1):
+        scene, last = hard_scenes.make("talk_4m3t", seed), slice(-40 * RATE, None)
+        print_row(
+            seed, hard_scenes.gain(streamed(scene.mix)[:, last], scene.mix[0, last], scene.images[:, last])
+        )
     print_header("Positions", "10 to 15 s after the move", "Still", "15 to 25 s after", "Still")
     talkers, half = scenes.talkers(), 5 * scenes.DRY_RATE
     for number in range(n_moves):
@@ -103,6 +143,9 @@ def stream(n_moves=12):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("separation", "ilrma", "stream"))
+    parser.add_argument(
+        "parts", nargs="+", choices=("separation", "hard", "unseen", "dry_clips", "ilrma", "stream")
+    )
     warnings.simplefilter("ignore", xica.RankWarning)
-    globals()[parser.parse_args().part]()
+    for part in parser.parse_args().parts:
+        globals()[part]()

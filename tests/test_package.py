@@ -33,6 +33,8 @@ def test_small_problem_loads_no_heavy_library():
         xica.separation.models.contrast,
         xica.separation.iva,
         xica.audio.api,
+        xica.audio.echo,
+        xica.audio.masking,
         xica.audio.streaming,
         xica.audio.transform,
     ],

@@ -19,7 +19,7 @@ from ._core.backends import BackendError
 from ._core.loop import Status
 from ._core.report import ConvergenceWarning, RankWarning
 from ._version import __version__ as __version__
-from .audio import Separation, StreamSeparator, istft, separate, stft
+from .audio import CACGMMResult, Separation, StreamSeparator, cacgmm, istft, separate, stft, wpe
 from .concepts import ConceptModel, ConceptWarning, learn_concepts
 from .correlation import CCAResult, cca
 from .mixtures import (
@@ -44,6 +44,7 @@ from .trials import run_trials
 
 __all__ = [
     "BackendError",
+    "CACGMMResult",
     "CCAResult",
     "ConceptModel",
     "ConceptWarning",
@@ -64,6 +65,7 @@ __all__ = [
     "StreamSeparator",
     "auxica",
     "auxiva",
+    "cacgmm",
     "cca",
     "datasets",
     "estimators",
@@ -84,6 +86,7 @@ __all__ = [
     "stability",
     "stft",
     "trials",
+    "wpe",
 ]
 
 

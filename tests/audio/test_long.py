@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import xica
-from tests.support.audio import RATE, matched, mix, responses, scene, voices
+from tests.support.audio import RATE, matched, mix, responses, scene, total, voices
 from xica._core.backends import to_numpy
 from xica.cli import main
 
@@ -29,19 +29,22 @@ def test_talkers_who_take_turns_keep_their_outputs():
     assert matched(sources, images[:, 0])[1].min() > 12
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
 def test_a_talker_who_moves_is_followed(convert, seed):
     rng = np.random.default_rng(seed)
     dry, has_moved = voices(rng, 2, 80), np.arange(4 * BLOCK) >= 2 * BLOCK
     audio, images = mix(np.stack([dry[0], dry[1] * ~has_moved, dry[1] * has_moved]), responses(rng, 3, 2))
     references = np.stack([images[0, 0], images[1:, 0].sum(axis=0)])
-    sources = to_numpy(xica.separate(convert(audio), RATE, window_ms=256).sources)
+    result = xica.separate(convert(audio), RATE, window_ms=256)
+    sources = to_numpy(result.sources)
     orders, snrs = zip(*(matched(*pair) for pair in by_block(sources, references)), strict=True)
     assert len(set(map(tuple, orders))) == 1
     assert np.min(snrs) > 12
-    np.testing.assert_allclose(sources.sum(axis=0), audio[0], atol=1e-5)
+    np.testing.assert_allclose(total(result), audio[0], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_moment_of_speech_in_long_silence():
     audio, images = (np.insert(x, [0] * 50 * BLOCK, 0, axis=-1) for x in scene(seconds=8))
     assert matched(xica.separate(audio, RATE).sources, images[:, 0])[1].min() > 10

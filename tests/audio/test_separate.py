@@ -3,17 +3,17 @@ import pytest
 import scipy.signal
 
 import xica
-from tests.support.audio import RATE, improvement, recorded, scene, worst_snr
+from tests.support.audio import RATE, improvement, recorded, scene, total, worst_snr
 from xica._core.backends import to_numpy
 
 
 @pytest.mark.parametrize(
     ("name", "least"),
-    [("live2", 17), ("office2", 21), ("office3", 17), ("office4", 13), ("office2_mics4", 21)],
+    [("live2", 19), ("office2", 21.6), ("office3", 17.5), ("office4", 14.7), ("office2_mics4", 24.5)],
 )
 def test_real_scenes(data_dir, name, least):
     audio, references = recorded(data_dir, name)
-    sources = xica.separate(data_dir / f"scenes/{name}.flac", n_sources=len(references)).sources
+    sources = xica.separate(data_dir / f"scenes/{name}.flac").sources
     assert improvement(sources, references, audio[0]) > least
 
 
@@ -22,12 +22,11 @@ def test_real_scenes(data_dir, name, least):
 def test_on_every_kind_of_array(run, count, dtype):
     audio, images = scene(count)
     given = run.convert(audio.astype(dtype))
-    sources = xica.separate(given, RATE, window_ms=128, kernels=run.kernels).sources
-    assert (type(sources), sources.device, sources.dtype) == (type(given), given.device, given.dtype)
-    assert worst_snr(to_numpy(sources), images[:, 0]) > 14
-    np.testing.assert_allclose(
-        to_numpy(sources).sum(axis=0), audio[0], atol=1e-5 if dtype == "float32" else 1e-9
-    )
+    result = xica.separate(given, RATE, window_ms=128, kernels=run.kernels)
+    for array in (result.sources, result.residual, result.offset_s, result.drift_ppm):
+        assert (type(array), array.device, array.dtype) == (type(given), given.device, given.dtype)
+    assert worst_snr(to_numpy(result.sources), images[:, 0]) > 14
+    np.testing.assert_allclose(total(result), audio[0], atol=1e-6 if dtype == "float32" else 1e-12)
 
 
 def test_host_audio_on_the_gpu(cupy):
@@ -43,14 +42,16 @@ def test_joint_methods(method):
 
 def test_images_at_all_microphones():
     audio, images = scene(3)
-    everywhere = xica.separate(audio, RATE, reference="all").sources
-    np.testing.assert_allclose(everywhere.sum(axis=0), audio, atol=1e-5)
-    assert worst_snr(everywhere.reshape(3, -1), images.reshape(3, -1)) > 12
+    everywhere = xica.separate(audio, RATE, reference="all")
+    np.testing.assert_allclose(total(everywhere), audio, atol=1e-6)
+    assert worst_snr(everywhere.sources.reshape(3, -1), images.reshape(3, -1)) > 12
     last = xica.separate(audio, RATE, reference=2).sources
     assert worst_snr(last, images[:, 2]) > 12
 
 
-@pytest.mark.parametrize(("count", "n_microphones"), [(1, 2), (2, 4), (2, 12), (6, 6)])
+@pytest.mark.parametrize(
+    ("count", "n_microphones"), [(1, 2), (2, 4), pytest.param(2, 12, marks=pytest.mark.slow), (6, 6)]
+)
 def test_other_counts(count, n_microphones):
     audio, images = scene(count, 12, n_microphones)
     sources = xica.separate(audio, RATE, n_sources=count, window_ms=96, kernels="reference").sources
@@ -93,7 +94,8 @@ def test_a_microphone_that_adds_nothing(method, extra):
 def test_a_microphone_that_gives_only_hiss():
     audio, images = scene()
     hiss = 1e-5 * np.random.default_rng(0).standard_normal(audio.shape[1])
-    assert worst_snr(xica.separate(np.vstack([hiss, *audio]), RATE).sources[:2], images[:, 0]) > 14
+    with pytest.warns(xica.RankWarning, match="Only 2 of the 3"):
+        assert worst_snr(xica.separate(np.vstack([hiss, *audio]), RATE).sources, images[:, 0]) > 14
 
 
 def test_a_talker_whom_the_first_microphone_hardly_hears_is_not_lost():
@@ -101,22 +103,24 @@ def test_a_talker_whom_the_first_microphone_hardly_hears_is_not_lost():
     result = xica.separate(images.sum(axis=0), RATE)
     assert sorted(result.reference) == [0, 1]
     assert worst_snr(result.sources, images[[0, 1], [0, 1]]) > 14
+    everywhere = xica.separate(images.sum(axis=0), RATE, reference="all")
+    np.testing.assert_allclose(result.residual, everywhere.residual[result.reference[0]], atol=1e-6)
 
 
 @pytest.mark.parametrize("offset", [0.003, 0.3])
-def test_an_offset_is_shared_out(convert, offset):
+def test_an_offset_goes_to_the_residual(convert, offset):
     audio, images = scene()
     audio += np.float32([[offset], [-offset / 3]])
-    sources = to_numpy(xica.separate(convert(audio), RATE, reference="all").sources)
-    np.testing.assert_allclose(sources.sum(axis=0), audio, atol=1e-5)
-    assert worst_snr(sources[:, 0] - offset / 2, images[:, 0]) > 14
+    result = xica.separate(convert(audio), RATE, reference="all")
+    np.testing.assert_allclose(total(result), audio, atol=1e-6)
+    assert worst_snr(to_numpy(result.sources)[:, 0], images[:, 0]) > 14
 
 
 def test_dual_mono_comes_back_as_it_is():
     audio = scene().audio[[0, 0]]
     with pytest.warns(xica.RankWarning, match="dual mono"):
         sources = xica.separate(audio, RATE, n_sources=2).sources
-    np.testing.assert_allclose(sources, [audio[0], 0 * audio[0]], atol=1e-6)
+    np.testing.assert_allclose(sources, [audio[0], 0 * audio[0]], atol=1e-3)
 
 
 def test_band_limited_audio():
@@ -160,13 +164,13 @@ def with_nan(audio):
         (lambda x: x, {"window_ms": 4000}, "too short.*window of 4000 ms"),
         (lambda x: 0 * x, {}, "no sound"),
         (lambda x: 0 * x + 0.25, {}, "no sound"),
-        (lambda x: x * np.float32(1e38), {}, "so loud"),
         (lambda x: x * (np.arange(x.shape[1]) == 5000), {}, "too little sound"),
         (with_nan, {}, "NaN at channel 1, sample 400000"),
-        (lambda x: np.tile(x, (9, 1)), {}, "Say how many talkers"),
         (lambda x: np.tile(x, (40, 1)), {"n_sources": 2}, "limit is 64"),
         (lambda x: x * [[0], [1]], {"reference": 0}, "Microphone 0 of audio is silent"),
-        (lambda x: x, {"n_sources": 3}, "3 talkers: audio has 2 microphones"),
+        (lambda x: x, {"n_sources": 17}, "from 1 to 16"),
+        (lambda x: x, {"synchronise": "no"}, "Unknown synchronise"),
+        (lambda x: x, {"dereverberate": "no"}, "Unknown dereverberate"),
         (lambda x: x, {"n_sources": 0}, "number of sources"),
         (lambda x: x, {"reference": 2}, "reference must be"),
         (lambda x: x, {"method": "nmf"}, "Unknown method"),

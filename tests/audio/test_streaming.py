@@ -3,15 +3,16 @@ import pytest
 import scipy.signal
 
 import xica
-from tests.support.audio import RATE, improvement, matched, mix, recorded, scene, worst_snr
+from tests.support.audio import RATE, improvement, matched, mix, recorded, responses, scene, voices, worst_snr
 from xica._core.backends import to_numpy
+from xica.audio.online import OnlineIVA
 
 
 def streamed(audio, rate=RATE, cuts=(), convert=np.asarray, **options):
     separator = xica.StreamSeparator(len(audio), rate, **options)
     blocks = np.split(audio, cuts or [0], axis=1)
     outputs = [to_numpy(separator.process(convert(block))) for block in blocks]
-    assert [output.shape for output in outputs] == [block.shape for block in blocks]
+    assert [output.shape for output in outputs] == [(separator.n_sources, block.shape[1]) for block in blocks]
     return np.concatenate([*outputs, to_numpy(separator.flush())], axis=1)[:, separator.latency :]
 
 
@@ -66,6 +67,36 @@ def test_silence_changes_nothing_and_talkers_keep_their_outputs():
     assert after[1].min() > 12
 
 
+def test_talkers_who_take_long_turns_keep_their_outputs():
+    rng, turn = np.random.default_rng(0), 10 * RATE
+    speaker = np.arange(6 * turn) // turn % 3
+    audio, images = mix(
+        voices(rng, 3, 60) * (speaker == np.arange(3)[:, None]), responses(rng, 3, 4), noise=0.01
+    )
+    sources = streamed(audio, n_sources=3)
+    outputs = [np.argmax(part[:, turn // 2 :].std(axis=1)) for part in np.split(sources, 6, axis=1)]
+    assert sorted(outputs[:3]) == [0, 1, 2]
+    assert outputs[3:] == outputs[:3]
+    assert worst_snr(sources[:, 3 * turn :], images[:, 0, 3 * turn :]) > 10
+
+
+def test_no_small_block_does_much_of_a_look_back(monkeypatch):
+    looking_back, counts = OnlineIVA._looking_back, []
+
+    def counted(*arguments):
+        for _ in looking_back(*arguments):
+            counts[-1] += 1
+            yield
+
+    monkeypatch.setattr(OnlineIVA, "_looking_back", counted)
+    separator = xica.StreamSeparator(4, 16_000)
+    for block in np.split(scene(4, seconds=14).audio, 700, axis=1):
+        counts.append(0)
+        separator.process(block)
+    assert sum(counts) > 100
+    assert max(counts) == 1
+
+
 def test_an_offset_does_no_harm():
     audio, images = scene(seconds=16)
     tail = streamed(audio + np.float32([[0.3], [-0.1]]))[:, -32_000:-8000]
@@ -113,6 +144,7 @@ def test_a_refused_block_changes_nothing():
         ({"n_microphones": 1}, "from 2 to 8"),
         ({"memory_s": 0.1}, "too short"),
         ({"reference": 2}, "reference"),
+        ({"n_sources": 3}, "n_sources must be a whole number from 1 to 2"),
     ],
 )
 def test_mistakes_are_named(options, message):

@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.support.audio import RATE, scene, worst_snr
+from tests.support.audio import RATE, scene, skewed, worst_snr
 from xica.cli import main
 
 
@@ -21,6 +22,7 @@ def talk(tmp_path, monkeypatch):
 
 
 def outputs(folder):
+    """The residual is the last."""
     return np.stack([soundfile.read(path)[0].T for path in sorted(folder.glob("*.wav"))])
 
 
@@ -41,6 +43,30 @@ def test_a_file_for_each_microphone_with_images_and_a_figure(talk, tmp_path):
     assert matplotlib.image.imread("out/$left^$.png").std() > 0
 
 
+def test_the_report_says_what_was_found(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    images = scene(seconds=16, n_microphones=4).images * np.array([0.3, 1])[:, None, None]
+    images[1, :, 8 * RATE :] = 0
+    audio = images.sum(axis=0) + 1e-4 * np.random.default_rng(0).standard_normal(images.shape[1:])
+    soundfile.write("a.wav", audio[:2].T, RATE, "FLOAT")
+    soundfile.write("b.wav", skewed(audio[2:], 1.5, 80, 11_025, 18 * 11_025).T, 11_025, "FLOAT")
+    main(["separate", "a.wav", "b.wav", "--dereverberate", "--plot"])
+    report = capsys.readouterr().out
+    assert report.startswith("2 talkers in 16.0 s")
+    levels, times = np.float64(
+        re.findall(r"a_\d.wav: (\S+) dBFS at microphone 0, speaks for (\S+) s", report)
+    ).T
+    true_levels = 20 * np.log10([images[1, 0, : 8 * RATE].std(), images[0, 0].std()])
+    np.testing.assert_allclose(levels, true_levels + 1.5, atol=1.5)  # The pauses do not count.
+    np.testing.assert_allclose(times, [6, 12], rtol=1 / 3)
+    offset, drift = map(
+        float, re.search(r"microphones 2, 3: offset (\S+) s, drift (\S+) ppm", report).groups()
+    )
+    assert (offset, drift) == (pytest.approx(1.5, abs=0.005), pytest.approx(80, abs=2))
+    np.testing.assert_allclose(outputs(tmp_path / "a_separated").sum(axis=0), audio[0], atol=1e-6)
+    assert worst_snr(outputs(tmp_path / "a_separated")[:1], images[1:, 0]) > 12
+
+
 def test_loud_talkers_are_turned_down_alike(talk, tmp_path, capsys):
     soundfile.write("talk.wav", 50 * talk.audio.T, RATE, "FLOAT")
     main(["separate", "talk.wav"])
@@ -55,7 +81,7 @@ def test_a_file_that_was_cut_short_is_reported(talk, tmp_path, capsys):
     (tmp_path / "talk.wav").write_bytes(whole[: -8 * RATE])
     main(["separate", "talk.wav"])
     assert capsys.readouterr().err.startswith("Warning: talk.wav was cut short")
-    assert outputs(tmp_path / "talk_separated").shape == (2, talk.audio.shape[1] - RATE)
+    assert outputs(tmp_path / "talk_separated").shape == (3, talk.audio.shape[1] - RATE)
 
 
 def test_fewer_talkers_leave_none_over_from_the_last_run(talk, tmp_path):
@@ -81,11 +107,11 @@ def test_overwrites_only_when_told(talk, tmp_path):
     ("arguments", "message"),
     [
         (["mono.wav"], "mono.wav is mono"),
-        (["talk.wav", "-n", "3"], "3 talkers: talk.wav has 2 microphones"),
+        (["talk.wav", "-n", "17"], "from 1 to 16"),
         (["short.wav"], "too short"),
         (["empty.wav"], "too short"),
-        (["mono.wav", "short.wav"], "unequal lengths"),
-        (["mono.wav", "fast.wav"], "unequal sample rates"),
+        (["mono.wav", "short.wav"], "too little sound"),
+        (["mono.wav", "empty.wav"], "no time at which all"),
         (["text.wav"], "Cannot read text.wav"),
         (["headless.raw"], "Cannot read headless.raw"),
         (["missing.wav"], "missing.wav is not a file"),
@@ -94,7 +120,6 @@ def test_overwrites_only_when_told(talk, tmp_path):
 )
 def test_mistakes_are_named_and_leave_nothing(talk, tmp_path, arguments, message):
     soundfile.write("mono.wav", talk.audio[0], RATE)
-    soundfile.write("fast.wav", talk.audio[0], 2 * RATE)
     soundfile.write("short.wav", talk.audio.T[:500], RATE)
     soundfile.write("empty.wav", talk.audio.T[:0], RATE)
     for name in ("text.wav", "headless.raw"):

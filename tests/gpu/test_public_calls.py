@@ -76,6 +76,16 @@ def separate(function, put):
     return function(put(scene(seconds=3).audio), RATE).sources
 
 
+@call(xica.wpe)
+def wpe(function, put):
+    return function(put(spectra()))
+
+
+@call(xica.cacgmm)
+def cacgmm(function, put):
+    return function(put(spectra()), 3, n_iter=5).masks
+
+
 @call(xica.StreamSeparator, 1e-2)
 def stream(function, put):
     return function(2, RATE, window_ms=32).process(put(scene(seconds=1).audio))

@@ -7,6 +7,8 @@ import pytest
 import scipy.signal
 from scipy.optimize import linear_sum_assignment
 
+from xica._core.backends import to_numpy
+
 RATE = 8000
 
 
@@ -25,8 +27,10 @@ def voices(rng, count, seconds):
     return scipy.signal.lfilter([1], [1, -0.8], envelope * rng.standard_normal(envelope.shape))
 
 
-def responses(rng, count, n_microphones):
-    taps = 0.15 * rng.standard_normal((count, n_microphones, 96)) * np.exp(-np.arange(96) / 24)
+def responses(rng, count, n_microphones, length=96, echo=0.15):
+    taps = (
+        echo * rng.standard_normal((count, n_microphones, length)) * np.exp(-4 * np.arange(length) / length)
+    )
     np.put_along_axis(taps, rng.integers(8, size=(count, n_microphones, 1)), 1, axis=-1)
     return taps
 
@@ -52,6 +56,17 @@ def matched(sources, references):
 
 def worst_snr(sources, references):
     return matched(sources, references)[1].min()
+
+
+def total(result):
+    return to_numpy(result.sources).sum(axis=0) + to_numpy(result.residual)
+
+
+def skewed(audio, offset_s=0.0, ppm=0.0, rate=RATE, n_samples=None):
+    """As from a recorder at which sound comes `offset_s` later, and whose clock is `ppm` fast."""
+    fine = scipy.signal.resample_poly(audio, 16, 1, axis=1)
+    times = (np.arange(n_samples or audio.shape[1]) / rate - offset_s) / (1 + 1e-6 * ppm)
+    return np.float32([np.interp(16 * RATE * times, np.arange(fine.shape[1]), x, 0, 0) for x in fine])
 
 
 def recorded(data_dir, name):

@@ -22,8 +22,8 @@ from ..separation.models.spherical import Given, Weights
 from ..separation.rules import rule_for
 from ..separation.start import Start, first_estimate
 from ..separation.sweeps import Sweep, sweep_problems
-from .alignment import permuted
-from .images import SILENCE, aligning_order, smooth_over_frequency, source_powers, unit_rows_and_images
+from .alignment import align, permuted
+from .images import SILENCE, heard_rows, smooth_over_frequency, source_powers, unit_rows_and_images
 
 JOINT_METHODS = {"auxiva": TIED_MODELS["gauss"], "ilrma": LowRank(2)}
 METHODS = ("auto", "auxica", *JOINT_METHODS)
@@ -40,7 +40,7 @@ class Filters(NamedTuple):
     demixing: Array
     mixing: Array
 
-    def to(self, microphones: tuple[int, ...]) -> Array:
+    def to(self, microphones: list[int]) -> Array:
         """The matrices that give each source as its microphone hears it."""
         gains = [self.mixing[:, microphone, source] for source, microphone in enumerate(microphones)]
         return namespace(self.mixing).stack(gains, axis=1)[..., None] * self.demixing
@@ -92,7 +92,7 @@ class DemixingEstimator:
         W, size = first_estimate(kernels, white, start).W, Z.shape[-2]
         if size > 1:
             W = sweep_by_bin(kernels, Z, W, min(_SWEEPS_PER_SOURCE * size, _MOST_SWEEPS))
-            W = permuted(W, aligning_order(kernels, Z, W, dewhitening, self.bin_hz))
+            W = permuted(W, align(kernels, Z, *heard_rows(kernels, W, dewhitening), self.bin_hz))
             for _ in range(min(size + 1, _MOST_REFINING_SWEEPS)):
                 (rows,) = kernels.run(_partial_projection_back, None, W, dewhitening)
                 W = sweep_with_weights(kernels, Z, W, _local_precision(source_powers(kernels, Z, rows)))

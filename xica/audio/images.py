@@ -3,7 +3,7 @@
 from .._core.backends import namespace
 from .._core.interfaces import Array, Evaluator, Namespace
 from .._core.linalg import invert_unit_rows, orthogonalise, power, row_power, to_double
-from .alignment import align, pooled
+from .alignment import pooled
 
 BINS_PER_GROUP = 4
 SILENCE = 1e-20
@@ -20,7 +20,10 @@ def unit_rows_and_images(xp: Namespace, W: Array, dewhitening: Array) -> tuple[A
 def source_powers(kernels: Evaluator, Z: Array, W: Array) -> Array:
     xp = namespace(Z)
     return kernels.map(
-        _powers, Z, xp.empty(Z.shape, dtype=xp.float32, device=Z.device), xp.astype(W, Z.dtype)
+        _powers,
+        Z,
+        xp.empty((*W.shape[:2], Z.shape[2]), dtype=xp.float32, device=Z.device),
+        xp.astype(W, Z.dtype),
     )
 
 
@@ -28,10 +31,10 @@ def _powers(xp: Namespace, Z: Array, W: Array) -> tuple[Array]:
     return (power(xp, W @ Z),)
 
 
-def aligning_order(kernels: Evaluator, Z: Array, W: Array, dewhitening: Array, bin_hz: float) -> Array:
-    """The order of W's rows in each bin. `dewhitening` takes Z to the microphones."""
-    rows, directions = (namespace(Z).astype(x, Z.dtype) for x in kernels.run(_heard, None, W, dewhitening))
-    return align(kernels, Z, rows, directions, bin_hz)
+def heard_rows(kernels: Evaluator, W: Array, dewhitening: Array) -> tuple[Array, Array]:
+    """The rows and directions for the aligner. `dewhitening` leads from W's input to the microphones."""
+    rows, directions = (namespace(W).astype(x, W.dtype) for x in kernels.run(_heard, None, W, dewhitening))
+    return rows, directions
 
 
 def _heard(xp: Namespace, _: None, W: Array, dewhitening: Array) -> tuple[Array, Array]:
@@ -42,9 +45,18 @@ def _heard(xp: Namespace, _: None, W: Array, dewhitening: Array) -> tuple[Array,
     return length * unit, orthogonalise(xp, images / length + SILENCE)
 
 
+def first_good_microphones(levels: Array) -> list[int]:
+    """From (microphones, sources) levels on the host, the first that hears each within 20 dB of the best."""
+    return (levels >= 0.01 * levels.max(axis=0)).argmax(axis=0).tolist()
+
+
 def smooth_over_frequency(powers: Array) -> Array:
     """For each group of bins, the mean over a dozen bins around it."""
-    own = pooled(powers, BINS_PER_GROUP) / (3.5 * BINS_PER_GROUP)
+    return smooth_groups(pooled(powers, BINS_PER_GROUP))
+
+
+def smooth_groups(sums: Array) -> Array:
+    own = sums / (3.5 * BINS_PER_GROUP)
     mean = 1.5 * own
     mean[1:, ...] += own[:-1, ...]
     mean[:-1, ...] += own[1:, ...]

@@ -1,119 +1,196 @@
-"""A recording of any length, in bounded memory: one pass to find the talkers, and one to separate them."""
+"""A recording of any length, in bounded memory: passes to find the talkers, and one to separate them."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .._core.backends import move_like, namespace, to_numpy, working_on
+from .._core.backends import namespace, working_on
 from .._core.checks import check_choice, check_count
 from .._core.interfaces import Array
-from .._core.linalg import power
 from .._core.report import RankWarning
+from .._core.stacks import join, pad
 from .._kernels import Kernels
-from .filters import JOINT_METHODS, METHODS, DemixingEstimator, Filters, levelled, with_last_bin
-from .frames import WINDOW, analyse, joined, n_frames, synthesise
-from .recording import Reader, Recording, check_counts, window_for
-from .survey import survey
-from .tracking import Tracker
+from ..separation.report import IdentifiabilityWarning
+from .activity import Activity
+from .clocks import synchronised
+from .echo import Dereverberator
+from .filters import JOINT_METHODS, METHODS
+from .frames import WINDOW, analyse, framed, joined, synthesise, window_size
+from .gaps import Gaps
+from .images import first_good_microphones
+from .linear import LinearSplitter
+from .masking import MaskSplitter
+from .probing import Prober, first_window
+from .recorders import Recorders
+from .recording import MAX_SOURCES, Reader, Recording, check_counts, check_length
+from .survey import Sample, survey
 
 type Reference = int | Literal["all"] | None
 
-_FAINTEST_SOURCE = 1e-10  # In power, beside the strongest.
-_FAINTEST_IMAGE = 1e-2
-_CALLER = 4  # The stack level of `separate`'s caller, from `_count_sources`.
+_MASK_WINDOW_MS, _MOVING_WINDOW_MS = 160, 96
+_SURE = 4  # In log odds.
+_CALLER = 4  # The stack level of `separate`'s caller, from a method that `Job.__init__` calls.
 
 
-class Job(NamedTuple):
-    reader: Reader
-    estimator: DemixingEstimator
-    filters: Filters
-    n_samples: int
-    references: tuple[int, ...]
-    """A microphone for each source, at which it is heard unless `is_everywhere`."""
-    is_everywhere: bool
-    spectra: Array | None
-    """Those of the survey, if it saw the whole of a recording that is one block."""
+class Options(NamedTuple):
+    """Those of `separate`."""
+
+    n_sources: int | None
+    method: str
+    reference: Reference
+    window_ms: float | None
+    dereverberate: bool
+    synchronise: bool | str
+
+    def check(self, name: str, n_microphones: int) -> None:
+        check_choice("method", self.method, METHODS)
+        check_choice("dereverberate", self.dereverberate, [False, True])
+        check_choice("synchronise", self.synchronise, ["auto", False, True])
+        check_counts(name, n_microphones, self.n_sources)
+        if isinstance(self.reference, str):
+            check_choice("reference", self.reference, ["all"])
+        elif self.reference is not None:
+            check_count("reference", self.reference, 0, n_microphones - 1)
 
     @property
-    def views(self) -> list[tuple[int, ...]]:
-        """For each channel of the outputs, each source's microphone."""
-        everywhere = [(number,) * len(self.references) for number in range(self.reader.recording.shape[0])]
-        return everywhere if self.is_everywhere else [self.references]
+    def microphone(self) -> int | None:
+        return None if self.reference is None or isinstance(self.reference, str) else int(self.reference)
+
+
+class Job:
+    """Making one checks the options, reads the recording, and fits filters to it."""
+
+    def __init__(
+        self, parts: Sequence[Recording], options: Options, backend: str | None, kernels: Kernels
+    ) -> None:
+        options.check(parts[0].name, n_microphones := sum(part.shape[0] for part in parts))
+        self.recorders = recorders = Recorders(parts, chosen := options.microphone or 0)
+        check_length(recorders, options.window_ms)
+        if options.synchronise:
+            self.recorders = recorders = synchronised(parts, chosen)
+        self._reader, sample = survey(Reader(recorders, backend), shared := recorders.shared_span())
+        with working_on(sample.audio):
+            if not sample.has_room_for(first_window(sample, options.window_ms, False)):
+                raise ValueError(
+                    f"{recorders.name} holds too little sound: all but a moment of it is digital silence, or "
+                    "lacks a recorder."
+                )
+            rank = self._rank(sample, options)
+            if options.dereverberate:
+                dereverberator = Dereverberator.fitted(sample.audio, sample.sample_rate, sample.usable)
+                del sample
+                self._reader, sample = survey(self._reader._replace(dereverberator=dereverberator), shared)
+            self.size, self._splitter = self._fitted(sample, rank, options, kernels)
+            self._gaps = Gaps(recorders.spans(), recorders.shape[1], sample, self.size)
+
+        levels = self._splitter.levels if self._splitter else np.zeros((n_microphones, 0))
+        own = first_good_microphones(levels) if options.microphone is None else [chosen] * levels.shape[1]
+        self.references = tuple(own)
+        """Each talker's microphone."""
+        self.reference = own[np.argmax(levels[own, range(len(own))])] if own else chosen
+        """That of the loudest, and of the residual."""
+        self.is_everywhere = options.reference == "all"
+        self.channels = list(range(n_microphones)) if self.is_everywhere else [self.reference]
+        self.activity = Activity(len(own), recorders.sample_rate, self._reader.peak or 1)
+        """Of the blocks that `outputs` has given."""
 
     def outputs(self) -> Iterator[Array]:
-        """Blocks of (sources, channels, samples)."""
-        blocks, offset = joined(self._separated_frames(), self.n_samples), self.reader.offset
-        if offset is None:
-            return blocks
-        # A constant belongs to no talker. Shared out, it lets the outputs still add up.
-        shares = to_numpy(offset)[np.transpose(self.views)] / len(self.references)
-        return (block + move_like(shares, block) for block in blocks)
+        """Blocks of (talkers and then the residual, channels, samples)."""
+        held, count = [], len(self.references)
 
-    def _separated_frames(self) -> Iterator[Array]:
-        may_move = self.reader.n_blocks > 1 and len(self.references) > 1
-        tracker = Tracker(self.estimator, self.filters, self.references) if may_move else None
-        for X in self.reader.spectra() if self.spectra is None else [self.spectra]:
-            with working_on(X):
-                filters = tracker.filters_for(X) if tracker else self.filters
-                heard = [self._heard(filters.to(view), X) for view in self.views]
-            yield heard[0][:, None, ...] if len(heard) == 1 else namespace(X).stack(heard, axis=1)
+        def blocks() -> Iterator[Array]:
+            for block in self._reader.blocks():
+                held.append(join([block[number : number + 1, :] for number in self.channels]))
+                yield block
 
-    def _heard(self, matrices: Array, X: Array) -> Array:
-        matrices = with_last_bin(namespace(X).astype(matrices, X.dtype))
-        return synthesise(self.estimator.kernels.transform(matrices, X), WINDOW)
+        for talkers in joined(self._separated_frames(blocks()), self.recorders.shape[1]):
+            with working_on(talkers):
+                xp, heard, length = namespace(talkers), join(held, 1), talkers.shape[-1]
+                held[:] = [heard[:, length:]]
+                own = [
+                    talkers[k, number if self.is_everywhere else 0, :]
+                    for k, number in enumerate(self.references)
+                ]
+                if own:
+                    self.activity.add(xp.stack(own))
+                talkers = xp.astype(talkers, heard.dtype) * self._reader.peak
+                total = xp.sum(talkers[count if talkers.shape[0] > count else 0 :, ...], axis=0)
+                block = xp.concat([talkers[:count, ...], (heard[:, :length] - total)[None, ...]])
+            yield block
 
+    def _separated_frames(self, blocks: Iterator[Array]) -> Iterator[Array]:
+        """Where the talkers have different microphones, their sum at the residual's follows them."""
+        microphones, first = sorted({*self.channels, *self.references}), 0
+        for frames in framed(self._reader.cleaned(blocks), self.size):
+            xp, n_frames = namespace(frames), frames.shape[1]
+            if not self._splitter:
+                yield xp.zeros(
+                    (1, len(self.channels), *frames.shape[1:]), dtype=frames.dtype, device=frames.device
+                )
+            elif n_frames:
+                with working_on(frames):
+                    X, is_complete = self._gaps.filled(analyse(frames, WINDOW)[:-1, ...], first)
+                    images = dict(
+                        zip(microphones, self._splitter.images(X, microphones, is_complete), strict=True)
+                    )
+                    heard = [images[number] for number in self.channels]
+                    if len(images) > len(heard):
+                        own = [images[number][:, k : k + 1, :] for k, number in enumerate(self.references)]
+                        heard = [join([*own, xp.sum(heard[0], axis=1, keepdims=True)], 1)]
+                    frames = join(
+                        [synthesise(pad(Y, Y.shape[0] + 1, 0), WINDOW)[:, None, ...] for Y in heard], 1
+                    )
+                yield frames
+            first += n_frames
 
-def prepare(
-    recording: Recording,
-    n_sources: int | None,
-    method: str,
-    reference: Reference,
-    window_ms: float | None,
-    backend: str | None,
-    kernels: Kernels,
-) -> Job:
-    """Check a recording and the options, read it, and fit filters to it."""
-    check_choice("method", method, METHODS)
-    check_counts(recording, n_sources)
-    name, (n_microphones, _) = recording.name, recording.shape
-    chosen = None
-    if isinstance(reference, str):
-        check_choice("reference", reference, ["all"])
-    elif reference is not None:
-        chosen = check_count("reference", reference, 0, n_microphones - 1)
-    size = window_for(recording, window_ms, method in JOINT_METHODS)
-    reader, frames, moments, n_samples = survey(Reader(recording, size, backend))
-    if chosen is not None and moments[chosen, chosen] <= _FAINTEST_SOURCE * moments.max():
-        raise ValueError(f"Microphone {chosen} of {name} is silent, so it hears no talker. Choose another.")
+    def _rank(self, sample: Sample, options: Options) -> int:
+        (rank, is_silent), name = sample.rank(), self.recorders.name
+        if (chosen := options.microphone) is not None and is_silent[chosen]:
+            raise ValueError(
+                f"Microphone {chosen} of {name} is silent, so it hears no talker. Choose another."
+            )
+        if rank < min(options.n_sources or MAX_SOURCES, len(is_silent)):
+            text = (
+                f"Only {rank} of the {len(is_silent)} channels of {name} carry sound of their own: the "
+                f"others are silent, or copies as in dual mono. So filters can separate at most {rank}."
+            )
+            warnings.warn(text, RankWarning, stacklevel=_CALLER)
+        return min(rank, MAX_SOURCES)
 
-    count = _count_sources(moments, n_sources or n_microphones, name)
-    estimator = DemixingEstimator(count, method, recording.sample_rate / size, kernels)
-    with working_on(frames):
-        X = analyse(frames, WINDOW)
-        filters, references = _loudest_first(estimator.fit(X[:-1, ...]), chosen)
-    is_whole = reader.n_blocks == 1 and X.shape[-1] == n_frames(n_samples, size)
-    return Job(reader, estimator, filters, n_samples, references, reference == "all", X if is_whole else None)
+    def _fitted(
+        self, sample: Sample, rank: int, options: Options, kernels: Kernels
+    ) -> tuple[int, LinearSplitter | MaskSplitter | None]:
+        """The window, and what separates the blocks."""
+        name, rate, count = self.recorders.name, sample.sample_rate, options.n_sources
+        is_joint = options.method in JOINT_METHODS
+        size = first_window(sample, options.window_ms, is_joint)
+        if count and count > sample.audio.shape[0] and rank > 1:
+            size = size if options.window_ms else min(size, window_size(rate, _MASK_WINDOW_MS))
+            return size, MaskSplitter.fitted(kernels, sample.spectra(size), count, rate / size)
 
-
-def _count_sources(moments: Array, n_wanted: int, name: str) -> int:
-    powers = np.linalg.eigvalsh(moments)
-    rank = int(np.sum(powers > _FAINTEST_SOURCE * powers.max()))
-    if rank < n_wanted:
-        text = (
-            f"Only {rank} of the {len(moments)} channels of {name} carry sound of their own: the others are "
-            f"silent, or copies as in dual mono. So {rank} can be separated, not {n_wanted}."
+        prober, usual = Prober(sample, rank, kernels), first_window(sample, None, False)
+        n_wanted = min(count or 0, rank)
+        if rank > max(n_wanted, 1):
+            # A talker beyond those asked for must be known too, or their sound would be shared among them.
+            counted = prober.count(usual if sample.has_room_for(usual) else size, _SURE if n_wanted else 0)
+            count = max(counted, n_wanted)
+        else:
+            count = rank
+        n_wanted, n_outputs = n_wanted or count, rank
+        if not (options.window_ms or is_joint) and count:
+            if n_wanted == count and prober.do_talkers_move(size, count):
+                size = window_size(rate, _MOVING_WINDOW_MS)
+                return size, MaskSplitter.fitted(kernels, sample.spectra(size), count, rate / size)
+            size = prober.best_window(size, count)
+            n_outputs = prober.best_n_outputs(size, count)
+        probe = prober.probe(size, options.method if is_joint else "auxica", n_outputs)
+        if not count or (probe.evidence.is_steady and rank > 1):
+            text = f"{name} holds only steady sound, such as tones or noise, which is left in the residual."
+            warnings.warn(text, IdentifiabilityWarning, stacklevel=_CALLER)
+        is_long = self._reader.n_blocks > 1
+        splitter = count and LinearSplitter(
+            probe, count, n_wanted, prober.pauses, is_long, options.dereverberate
         )
-        warnings.warn(text, RankWarning, stacklevel=_CALLER)
-    return min(rank, n_wanted)
-
-
-def _loudest_first(filters: Filters, reference: int | None) -> tuple[Filters, tuple[int, ...]]:
-    """With each source's microphone: unless one was chosen, the first that hears it well."""
-    xp = namespace(filters.mixing)
-    levels = to_numpy(xp.sum(power(xp, levelled(filters.mixing)[0]), axis=0))
-    first_good = np.argmax(levels >= _FAINTEST_IMAGE * levels.max(axis=0), axis=0)
-    references = first_good if reference is None else np.full_like(first_good, reference)
-    order = np.argsort(-levels[references, range(len(references))])
-    return filters.in_order(move_like(order, filters.mixing)), tuple(references[order].tolist())
+        return size, splitter or None

@@ -1,20 +1,28 @@
 """Audio that can be read block by block, and what it must be like to be separated."""
 
-import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
 
-from .._core.backends import load
+from .._core.backends import load, namespace
 from .._core.checks import check_count, check_positive
 from .._core.interfaces import Array
-from ..io.audio import AudioFiles
-from .frames import OVERLAP, WINDOW, analyse, framed, window_size
+from .._core.linalg import with_bits
+from .echo import Dereverberator
+from .frames import OVERLAP, window_size
 from .transform import MAX_MICROPHONES
 
 MAX_SOURCES = 16
-_WINDOW_MS_AT_ONE_SECOND = 152
-_AUTOMATIC_WINDOW_MS = (64, 640)
+SHORTEST_FIRST_WINDOW_MS = 64
 _BLOCK_SECONDS, _MOST_BLOCK_ENTRIES = 20, 2**22
+
+
+class Recording(Protocol):
+    name: str
+    sample_rate: float
+    shape: tuple[int, int]
+    """(microphones, samples)."""
+
+    def blocks(self, length: int) -> Iterator[Array]: ...
 
 
 class InMemory:
@@ -29,73 +37,54 @@ class InMemory:
         return (self._audio[:, start : min(start + length, end)] for start in range(0, end, length))
 
 
-type Recording = InMemory | AudioFiles
-"""Its `shape` is (microphones, samples), of which the length of a compressed file may be an estimate."""
-
-
 class Reader(NamedTuple):
     """Reads a recording in blocks of about equal length, each moved to where the work runs."""
 
     recording: Recording
-    size: int
-    """Of the window."""
     backend: str | None
     offset: Array | None = None
     """A column to subtract from the samples."""
+    peak: float | None = None
+    dereverberator: Dereverberator | None = None
 
     @property
     def n_blocks(self) -> int:
         (n_microphones, n_samples), rate = self.recording.shape, self.recording.sample_rate
-        length = min(_BLOCK_SECONDS * rate, _MOST_BLOCK_ENTRIES / n_microphones)
-        return max(round(n_samples / max(length, 4 * self.size)), 1)
+        return max(round(n_samples / min(_BLOCK_SECONDS * rate, _MOST_BLOCK_ENTRIES / n_microphones)), 1)
 
     def blocks(self) -> Iterator[Array]:
-        for block in self.recording.blocks(-(-self.recording.shape[1] // self.n_blocks)):
-            samples = load(block, self.backend)
-            yield samples if self.offset is None else samples - self.offset
+        length = -(-self.recording.shape[1] // self.n_blocks)
+        return (load(block, self.backend) for block in self.recording.blocks(length))
 
-    def spectra(self) -> Iterator[Array]:
-        return (analyse(frames, WINDOW) for frames in framed(self.blocks(), self.size))
+    def cleaned(self, blocks: Iterable[Array]) -> Iterable[Array]:
+        """Without the offset, in single precision with a peak near 1, and without echo, as far as known."""
+        if (offset := self.offset) is not None:
+            blocks = (block - offset for block in blocks)
+        if (peak := self.peak) is not None:
+            blocks = (with_bits(namespace(block), block / peak, 32) for block in blocks)
+        return self.dereverberator.dried(blocks, self.recording.shape[1]) if self.dereverberator else blocks
 
 
-def check_counts(recording: Recording, n_sources: int | None) -> None:
-    name, (n_microphones, _) = recording.name, recording.shape
+def check_counts(name: str, n_microphones: int, n_sources: int | None) -> None:
     if n_microphones < 2:
         raise ValueError(f"{name} is mono, and separation needs at least two microphones.")
     if n_microphones > MAX_MICROPHONES:
         raise ValueError(f"{name} has {n_microphones} channels, and the limit is {MAX_MICROPHONES}.")
-    if n_sources is not None and check_count("The number of sources", n_sources, 1) > n_microphones:
+    if n_sources is not None:
+        check_count("The number of sources", n_sources, 1, MAX_SOURCES)
+
+
+def check_length(recording: Recording, window_ms: float | None) -> None:
+    (n_microphones, n_samples), rate = recording.shape, recording.sample_rate
+    window_ms = SHORTEST_FIRST_WINDOW_MS if window_ms is None else window_ms
+    if n_samples < (needed := fewest_frames(n_microphones) / OVERLAP * window_size(rate, window_ms)):
         raise ValueError(
-            f"Cannot separate {n_sources} talkers: {name} has {n_microphones} microphones, and there must be "
-            "at least one for each talker."
-        )
-    if (n_sources or n_microphones) > MAX_SOURCES:
-        raise ValueError(
-            f"At most {MAX_SOURCES} talkers can be separated, and {name} has {n_microphones} microphones. "
-            "Say how many talkers there are."
+            f"{recording.name} is too short: {n_samples / rate:.3g} s, where {n_microphones} microphones "
+            f"and a window of {window_ms:.0f} ms need {needed / rate:.3g} s. Use a longer clip "
+            "or a shorter window."
         )
 
 
 def fewest_frames(n_microphones: int) -> int:
     """Overlapping frames are alike, and each bin needs more independent ones than microphones."""
     return OVERLAP * (n_microphones + 1)
-
-
-def window_for(recording: Recording, window_ms: float | None, is_joint: bool) -> int:
-    """A long window spans more of the room's echo, and a short one leaves more frames to learn from."""
-    (n_microphones, n_samples), rate = recording.shape, recording.sample_rate
-    n_windows = fewest_frames(n_microphones) / OVERLAP
-    if window_ms is None:
-        shortest, longest = _AUTOMATIC_WINDOW_MS
-        balanced = _WINDOW_MS_AT_ONE_SECOND * math.sqrt(n_samples / rate)
-        # IVA and ILRMA fall into swapped bands more often as frames get fewer.
-        preferred = min(balanced, longest) / (2 if is_joint else 1)
-        window_ms = max(shortest, min(preferred, 500 * n_samples / rate / n_windows))
-    size = window_size(rate, window_ms)
-    if n_samples < n_windows * size:
-        raise ValueError(
-            f"{recording.name} is too short: {n_samples / rate:.3g} s, where {n_microphones} microphones "
-            f"and a window of {window_ms:.0f} ms need {n_windows * size / rate:.3g} s. Use a longer clip "
-            "or a shorter window."
-        )
-    return size

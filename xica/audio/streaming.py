@@ -19,7 +19,7 @@ _MOST_MICROPHONES = 8
 
 
 class StreamSeparator:
-    """Separates a stream as it arrives, one talker for each microphone, and follows talkers who move.
+    """Separates a stream as it arrives, and follows talkers who move.
 
     Parameters
     ----------
@@ -27,12 +27,15 @@ class StreamSeparator:
         From 2 to 8.
     sample_rate
         In hertz.
+    n_sources
+        The number of outputs, which go to the loudest talkers. By default, one for each microphone.
     window_ms
         The window is also the latency. Shorter ones separate less well in a room with echo.
     memory_s
         The time constant with which the past is forgotten. Shorter follows faster, and separates less well.
     reference
-        The microphone at which the talkers are heard. The outputs add up to it, delayed.
+        The microphone at which the talkers are heard. An output for each microphone adds up to it,
+        delayed.
     backend, kernels
         As in `auxica`.
 
@@ -53,6 +56,7 @@ class StreamSeparator:
         self,
         n_microphones: int,
         sample_rate: float,
+        n_sources: int | None = None,
         *,
         window_ms: float = 256,
         memory_s: float = 4,
@@ -71,14 +75,19 @@ class StreamSeparator:
             )
         check_choice("kernels", kernels, KERNELS)
         self._reference = check_count("reference", reference, 0, n_microphones - 1)
-        self._learner = OnlineIVA(n_remembered, sample_rate / self.latency, self._reference, kernels)
+        self.n_sources = check_count(
+            "n_sources", n_microphones if n_sources is None else n_sources, 1, n_microphones
+        )
+        self._learner = OnlineIVA(
+            self.n_sources, n_remembered, sample_rate / self.latency, self._reference, kernels
+        )
         self._backend = resolve_backend(backend)
         self._framer, self._adder = Framer(self.latency), Adder()
         self._ready: Array = None
         self._template: Array = np.empty(0)
 
     def process(self, block: Array) -> Array:
-        """As many separated samples as `block` has, `latency` late. Both are (microphones, samples).
+        """As many separated samples as `block` has, `latency` late: (sources, samples).
 
         How the stream is cut into blocks does not change the output. A refused block changes nothing.
         """
@@ -86,10 +95,11 @@ class StreamSeparator:
         samples = load(stage(given, self._backend), self._backend)
         with working_on(samples if self._ready is None else self._ready):
             if self._ready is None:
-                self._ready = pad(samples[:, :0], self._hop, -1)
+                self._ready = pad(samples[: self.n_sources, :0], self._hop, -1)
             xp, length = namespace(self._ready), samples.shape[-1]
             samples = xp.astype(move_like(samples, self._ready), self._ready.dtype, copy=False)
             ready = join([self._ready, *self._separated(samples)], -1)
+            self._learner.work_ahead(length / self._hop)
             self._ready, self._template = xp.asarray(ready[:, length:], copy=True), given[:, :0]
             return move_like(ready[:, :length], given)
 
@@ -107,7 +117,7 @@ class StreamSeparator:
         # An offset belongs to no talker, and would waver as the filters change. It is shared out instead.
         offsets = namespace(frames).mean(frames, axis=-1, keepdims=True)
         Y = self._learner.separate(analyse(frames - offsets, WINDOW))
-        share = offsets[self._reference, ...] / self.n_microphones
+        share = offsets[self._reference, ...] / self.n_sources
         return synthesise(Y, WINDOW) + share * constant_frame(WINDOW, self.latency, frames)
 
     def _checked(self, block: Array) -> Array:

@@ -75,3 +75,11 @@ def as_audio(values: object) -> Array:
     if (shape := tuple(audio.shape))[-2] > max(shape[-1], MAX_MICROPHONES):
         raise ValueError(f"audio has shape {shape}, and it must be (channels, samples). Pass audio.T.")
     return audio
+
+
+def as_complex_spectra(values: object) -> Array:
+    X = as_spectra(values)
+    if not is_complex(namespace(X), X):
+        raise ValueError("X must be complex spectra, and it is real. xica.stft makes them from samples.")
+    check_finite(X)
+    return X

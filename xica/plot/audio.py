@@ -24,7 +24,7 @@ def spectrograms(audio: Array, sample_rate: float, titles: Sequence[str] | None 
     if len(titles) != len(audio):
         raise ValueError(f"There are {len(titles)} titles for {len(audio)} channels.")
     recording = InMemory(audio, sample_rate)
-    return draw_spectrograms(overview(recording), recording, titles)
+    return draw_spectrograms(np.stack([overview(recording, n) for n in range(len(audio))]), recording, titles)
 
 
 def draw_spectrograms(powers: Array, recording: Recording, titles: Sequence[str]) -> Figure:

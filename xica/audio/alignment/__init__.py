@@ -9,10 +9,11 @@ import numpy as np
 from ..._core.backends import move_like, namespace
 from ..._core.interfaces import Array, Evaluator
 from ..._core.stacks import join
-from .cues import Cues, affinity, bin_cues
+from ..steps import Steps, finished, pieces
+from .cues import Cues, affinity, bin_cues, bin_scales
 from .merging import as_matrices, merge_by_affinity, merge_neighbours, permuted, pooled
 
-__all__ = ["align", "as_matrices", "permuted", "pooled"]
+__all__ = ["align", "aligning_steps", "as_matrices", "permuted", "pooled"]
 
 _NARROW_LEVELS = 3  # A narrow band is 2^3 bins.
 # Above the narrow bands lies little of the power. Wider ones there keep the work the same at any sample rate.
@@ -26,13 +27,25 @@ def align(kernels: Evaluator, Z: Array, W: Array, directions: Array, bin_hz: flo
     ``W @ Z`` are the sources, at the level at which the microphones hear them. `directions` is (bins,
     sources, microphones): the mixing vectors, made orthonormal.
     """
-    xp, n_bins, cues = namespace(Z), Z.shape[0], bin_cues(kernels, Z, W, directions)
-    regions = _regions(n_bins, bin_hz)
-    merged = (merge_neighbours([cue[bins, ...] for cue in cues], levels) for bins, levels in regions)
-    orders, sums = zip(*merged, strict=True)
-    sizes = np.repeat([2**levels for _, levels in regions], [cues[0].shape[0] for cues in sums])
-    bands = Cues(*map(join, zip(*sums, strict=True)))
-    band_order = merge_by_affinity(affinity(bands, sizes * bin_hz), move_like(sizes.astype(np.float32), Z))
+    return finished(aligning_steps(kernels, Z, W, directions, bin_hz, Z.shape[0]))
+
+
+def aligning_steps(
+    kernels: Evaluator, Z: Array, W: Array, directions: Array, bin_hz: float, bins_in_step: int
+) -> Steps[Array]:
+    xp, n_bins, scales = namespace(Z), Z.shape[0], bin_scales(kernels, Z, W)
+    orders, sums, widths = [], [], []
+    for region, levels in _regions(n_bins, bin_hz):
+        for bins in pieces(region.start, region.stop, -(-bins_in_step >> levels) << levels):
+            yield
+            cues = bin_cues(kernels, *(array[bins, ...] for array in (Z, W, directions, *scales)))
+            order, merged = merge_neighbours(list(cues), levels)
+            orders.append(order)
+            sums.append(merged)
+            widths += [2**levels] * merged[0].shape[0]
+    sizes = np.array(widths)
+    alike = yield from affinity(Cues(*map(join, zip(*sums, strict=True))), sizes * bin_hz)
+    band_order = yield from merge_by_affinity(alike, move_like(sizes.astype(np.float32), Z))
     band_of_bin = move_like(np.repeat(np.arange(len(sizes)), sizes)[:n_bins], Z)
     return permuted(join(orders), xp.take(band_order, band_of_bin, axis=0))
 

@@ -8,6 +8,7 @@ from ..._core.backends import move_like, namespace
 from ..._core.interfaces import Array, Evaluator, Namespace
 from ..._core.linalg import power, tiny
 from ..._core.samples import average, sample_mean
+from ..steps import Steps
 
 # Fitted on speech and music by benchmarks/alignment_weights.py. Weights are relative to that of dominance,
 # and each cue fades with the gap between two bands over its reach.
@@ -30,11 +31,15 @@ class Cues(NamedTuple):
     """The outer product of its mixing vector."""
 
 
-def bin_cues(kernels: Evaluator, Z: Array, W: Array, directions: Array) -> Cues:
-    xp, (n_bins, n_sources, n_frames) = namespace(Z), Z.shape
-    mean, spread, level = kernels.run(_share_statistics, Z, W)
-    loud = xp.sort(level[:, 0, 0])[int(_FULL_WEIGHT_QUANTILE * n_bins)]
-    weight = xp.minimum(level / loud, 1.0) ** 0.25
+def bin_scales(kernels: Evaluator, Z: Array, W: Array) -> tuple[Array, ...]:
+    """Each bin's statistics, and its weight among all."""
+    xp, (mean, spread, level) = namespace(Z), kernels.run(_share_statistics, Z, W)
+    loud = xp.sort(level[:, 0, 0])[int(_FULL_WEIGHT_QUANTILE * Z.shape[0])]
+    return mean, spread, level, xp.minimum(level / loud, 1.0) ** 0.25
+
+
+def bin_cues(kernels: Evaluator, Z: Array, W: Array, directions: Array, *scales: Array) -> Cues:
+    xp, (n_bins, n_sources, n_frames), (mean, spread, level, weight) = namespace(Z), Z.shape, scales
     workspace = xp.empty((n_bins, 2 * n_sources, n_frames), dtype=level.dtype, device=Z.device)
     share_gain, power_gain = weight / (spread * n_frames**0.5), weight**2 / (level * n_frames)
     in_time = kernels.map(_in_time, Z, workspace, W, mean, share_gain, power_gain)
@@ -71,7 +76,7 @@ def _in_time(
     return (xp.concat(rows, axis=-2),)
 
 
-def affinity(bands: Cues, widths: Array) -> Array:
+def affinity(bands: Cues, widths: Array) -> Steps[Array]:
     """How alike any two sources of different bands are: (bands, sources, bands, sources).
 
     `widths` are those of the bands in hertz, on the host.
@@ -79,12 +84,17 @@ def affinity(bands: Cues, widths: Array) -> Array:
     xp, (_, size, length) = namespace(bands.direction), bands.in_time.shape
     dominance, amplitude = bands.in_time[..., : length // 2], bands.in_time[..., length // 2 :]
     weights = move_like(_pair_weights(widths.astype(np.float32)), dominance)[..., None, :, None]
+    yield
     # Partials of one note rise and fall together, however far apart. Cubing keeps only such close matches.
     match = xp.maximum(_products(_unit(_centred(xp.sqrt(amplitude), 2))), 0.0)
+    yield
     match = _centred(_centred(match * match * match, 1), 3)
     strength = xp.sqrt(xp.sum(xp.vecdot(dominance, dominance), axis=1) / size)
     envelopes = match * (weights[2, ...] * (strength[:, None] * strength)[:, None, :, None])
-    return weights[0, ...] * _products(dominance) + weights[1, ...] * _products(bands.direction) + envelopes
+    yield
+    in_time = weights[0, ...] * _products(dominance) + envelopes
+    yield
+    return in_time + weights[1, ...] * _products(bands.direction)
 
 
 def _pair_weights(widths: Array) -> Array:

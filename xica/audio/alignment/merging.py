@@ -7,6 +7,7 @@ from ..._core.backends import namespace
 from ..._core.interfaces import Array
 from ..._core.stacks import flat, grouped, indices, pad
 from ...metrics.assignment import assign
+from ..steps import Steps
 
 _POLISHING_ROUNDS = 3
 
@@ -48,7 +49,7 @@ def merge_neighbours(cues: list[Array], levels: int) -> tuple[Array, list[Array]
     return xp.reshape(xp.stack([coarse, permuted(relative, coarse)], axis=1), (-1, size))[:count, :], sums
 
 
-def merge_by_affinity(affinity: Array, sizes: Array) -> Array:
+def merge_by_affinity(affinity: Array, sizes: Array) -> Steps[Array]:
     """Orders with a large total of ``affinity[i, order[i, k], j, order[j, k]]``. `sizes` count bins.
 
     As in Boruvka's spanning tree, every group follows its strongest link at once, so few rounds are needed.
@@ -57,16 +58,21 @@ def merge_by_affinity(affinity: Array, sizes: Array) -> Array:
     xp, (count, size, *_) = namespace(affinity), affinity.shape
     if count == 1:
         return identity_orders(affinity)
+    yield
     leader, relative = _follow_strongest_links(affinity, sizes)
     leaders = indices(leader == xp.arange(count, device=leader.device))
     is_member = xp.astype(leader[:, None] == leaders, affinity.dtype)
     pooling = as_matrices(relative, affinity)[:, :, None, :] * is_member[:, None, :, None]
     pooling = xp.reshape(pooling, (count * size, -1))
     square = xp.reshape(affinity, (count * size, count * size))
-    coarse = xp.reshape(pooling.mT @ square @ pooling, (leaders.shape[0], size, -1, size))
+    yield
+    half = pooling.mT @ square
+    yield
+    coarse = xp.reshape(half @ pooling, (leaders.shape[0], size, -1, size))
     is_other = 1 - xp.eye(leaders.shape[0], dtype=affinity.dtype, device=affinity.device)
-    coarse_order = merge_by_affinity(coarse * is_other[:, None, :, None], sizes @ is_member)
+    coarse_order = yield from merge_by_affinity(coarse * is_other[:, None, :, None], sizes @ is_member)
 
+    yield
     order = permuted(relative, xp.take(coarse_order, xp.argmax(is_member, axis=1), axis=0))
     for _ in range(_POLISHING_ROUNDS):
         agreement = square @ xp.reshape(as_matrices(order, affinity), (count * size, size))

@@ -1,0 +1,151 @@
+"""Trial fits to a sample, which choose the number of talkers and the window."""
+
+import math
+from typing import NamedTuple
+
+from .._core.backends import move_like, namespace, to_numpy
+from .._core.interfaces import Array
+from .._core.linalg import power, with_bits
+from .._kernels import Kernels
+from .counting import Evidence, gather_evidence, likeliest_count
+from .filters import DemixingEstimator, Filters
+from .frames import OVERLAP, window_size
+from .images import BINS_PER_GROUP
+from .recording import SHORTEST_FIRST_WINDOW_MS, fewest_frames
+from .sharing import fit_shares, group_loudness, output_powers, pause_powers
+from .survey import Sample
+
+_WINDOW_MS_AT_ONE_SECOND, _STEREO_WINDOW_MS = 152, 290
+_FIRST_WINDOW_MS, _SHORTEST_WINDOW_MS = (SHORTEST_FIRST_WINDOW_MS, 640), 48
+_LOW_HZ, _LOW_SHARE = (
+    4000,
+    0.8,
+)  # Probes take the bins below this, or as many as hold this share of the power.
+# What one filter cannot catch of a talker spills into the spare outputs. Where that is late echo, halving the
+# window about triples it. So the window is halved only while the spill falls by this factor.
+_FALL = 0.8
+# With few frames for each output, ICA overfits, which spills too. Then only a dry room bears a shorter
+# window, and a few spare outputs are better than many.
+_FEW_FRAMES_PER_OUTPUT, _FALL_IF_FEW, _DRY_SPILL, _MOST_RISE_IF_DRY, _N_SPARE = 14, 0.4, 0.02, 3, 2
+# Much spill at both windows, and little noise, means that talkers move.
+_MOVING_SPILL, _MOST_RISE_IF_MOVING, _LITTLE_NOISE = 0.11, 1.4, 0.05
+
+
+class Probe(NamedTuple):
+    """A fit with all outputs, the likeliest talker first."""
+
+    estimator: DemixingEstimator
+    filters: Filters
+    powers: Array
+    """Of the outputs, in each group of bins."""
+    evidence: Evidence
+
+
+def first_window(sample: Sample, window_ms: float | None, is_joint: bool) -> int:
+    """A long window spans more of the room's echo, and a short one leaves more frames to learn from."""
+    (n_microphones, n_samples), rate = sample.audio.shape, sample.sample_rate
+    n_windows = fewest_frames(n_microphones) / OVERLAP
+    if window_ms is None:
+        shortest, longest = _FIRST_WINDOW_MS
+        balanced = _WINDOW_MS_AT_ONE_SECOND * math.sqrt(n_samples / rate)
+        if n_microphones == 2:  # Two outputs need few frames.
+            balanced = max(balanced, _STEREO_WINDOW_MS)
+        # IVA and ILRMA fall into swapped bands more often as frames get fewer.
+        preferred = min(balanced, longest) / (2 if is_joint else 1)
+        window_ms = max(shortest, min(preferred, 500 * n_samples / rate / n_windows))
+        while window_ms > 2 * shortest and not sample.has_room_for(window_size(rate, window_ms)):
+            window_ms /= 2
+    return window_size(rate, window_ms)
+
+
+class Prober:
+    """Each fit is made when it is first needed."""
+
+    def __init__(self, sample: Sample, rank: int, kernels: Kernels) -> None:
+        self._sample, self._rank, self._kernels = sample, rank, kernels
+        self._probes: dict[tuple[int, int, int, str], Probe] = {}
+        self._spills: dict[tuple[int, int], tuple[float, float]] = {}
+        self._low_share = 0.0
+        self.pauses = pause_powers(sample)
+
+    def count(self, size: int, least_log_odds: float = 0) -> int:
+        is_steady = self.probe(size).evidence.is_steady
+        return 0 if is_steady else likeliest_count(*self.evidence(size), least_log_odds)
+
+    def evidence(self, size: int) -> tuple[Evidence, Evidence]:
+        """At this window, and at half of it."""
+        return self.probe(size).evidence, self.probe(_half(size), is_low=True).evidence
+
+    def do_talkers_move(self, size: int, count: int) -> bool:
+        if not 1 < count < self._rank or self._has_few_frames(size):
+            return False
+        (spill, _), (shorter, noise) = self._spill(size, count), self._spill(_half(size), count)
+        return _MOVING_SPILL < shorter < _MOST_RISE_IF_MOVING * spill and noise < _LITTLE_NOISE
+
+    def best_window(self, size: int, count: int) -> int:
+        if not 0 < count < self._rank:
+            return size
+        fall = most_rise = _FALL_IF_FEW if self._has_few_frames(size) else _FALL
+        if count == 1:  # No other talker has to be cancelled, and noise is better told from speech.
+            most_rise = math.inf
+        elif self._has_few_frames(size) and self._spill(size, count)[0] < _DRY_SPILL:
+            most_rise = _MOST_RISE_IF_DRY
+        while 1000 * _half(size) >= _SHORTEST_WINDOW_MS * self._sample.sample_rate and (
+            self._spill(_half(size), count)[0] < most_rise * self._spill(size, count)[0]
+        ):
+            size, most_rise = _half(size), fall
+        return size
+
+    def best_n_outputs(self, size: int, count: int) -> int:
+        return min(count + _N_SPARE, self._rank) if count > 1 and self._has_few_frames(size) else self._rank
+
+    def _has_few_frames(self, size: int) -> bool:
+        return bool(self._sample.usable(size).sum() < _FEW_FRAMES_PER_OUTPUT * self._rank)
+
+    def probe(self, size: int, method: str = "auxica", n_outputs: int = 0, is_low: bool = False) -> Probe:
+        key = size, self._n_low(size) if is_low else size // 2, n_outputs or self._rank, method
+        if is_low and (size, size // 2, *key[2:]) in self._probes:
+            return self.probe(size, method, n_outputs)
+        if key not in self._probes:
+            X = self._sample.spectra(size)[: key[1], ...]
+            xp, bin_hz = namespace(X), self._sample.sample_rate / size
+            if not self._low_share:
+                totals = to_numpy(xp.cumulative_sum(xp.sum(power(xp, X), axis=(1, 2))))
+                self._low_share = max(2 * _LOW_HZ / bin_hz / size, (totals < _LOW_SHARE * totals[-1]).mean())
+            estimator = DemixingEstimator(key[2], method, bin_hz, self._kernels)
+            filters, n_low = estimator.fit(X), self._n_low(size)
+            powers, mixing = (
+                output_powers(self._kernels, filters, X),
+                with_bits(xp, filters.mixing[:n_low, ...], 32),
+            )
+            found = gather_evidence(powers[: n_low // BINS_PER_GROUP, ...] * group_loudness(mixing), mixing)
+            order = move_like(found.order, X)
+            self._probes[key] = Probe(
+                estimator, filters.in_order(order), xp.take(powers, order, axis=1), found
+            )
+        return self._probes[key]
+
+    def _n_low(self, size: int) -> int:
+        return min(8 * math.ceil(self._low_share * size / 16), size // 2)
+
+    def _spill(self, size: int, count: int) -> tuple[float, float]:
+        """The talkers' power in the spare outputs, and the noise, each beside that in their own."""
+        if (size, count) not in self._spills:
+            probe, n_low = self.probe(size, is_low=True), self._n_low(size)
+            xp, loudness = namespace(probe.powers), group_loudness(probe.filters.mixing[:n_low, ...])
+            shares, talkers = fit_shares(
+                probe.powers[: loudness.shape[0], ...], loudness, count, self.pauses, size
+            )
+            parts = xp.concat(
+                [shares.gains @ xp.mean(talkers, axis=-1, keepdims=True), shares.noise], axis=-1
+            )
+            speech, noise = to_numpy(xp.sum(loudness * parts, axis=0)).T
+            self._spills[size, count] = (
+                speech[count:].sum() / speech[:count].sum(),
+                noise.sum() / speech[:count].sum(),
+            )
+        return self._spills[size, count]
+
+
+def _half(size: int) -> int:
+    return window_size(1000, max(size / 2, 16))
