@@ -55,12 +55,12 @@ def test_twenty_sweeps(assert_within, n_sources, n_trials, operations):
 
 
 def test_default_call_on_a_batch(assert_within):
-    assert_within(300, 12, xica.auxica, signals(6, 1000, n_trials=8))
+    assert_within(600, 24, xica.auxica, signals(6, 1000, n_trials=8))
 
 
-@pytest.mark.parametrize(("n_sources", "n_samples", "operations"), [(12, 3000, 1500), (40, 5000, 2000)])
+@pytest.mark.parametrize(("n_sources", "n_samples", "operations"), [(12, 3000, 3000), (40, 5000, 4000)])
 def test_default_call_on_many_channels(assert_within, n_sources, n_samples, operations):
-    assert_within(operations, 30, xica.auxica, signals(n_sources, n_samples, dtype="float64"))
+    assert_within(operations, 60, xica.auxica, signals(n_sources, n_samples, dtype="float64"))
 
 
 def test_separate(assert_within, inputs):

@@ -58,18 +58,20 @@ def iterate(
     *values: float,
     steps: int,
     watch: Watch | None = None,
+    first_look: int = MAX_ITER,
     **settings: Hashable,
 ) -> Record:
     """Feed `formula` its own result until no problem is running, or for at most `steps` steps.
 
     The first array in `state` says which problems are running. The formula must leave the others as they
-    are, so that neither the batch nor the time between looks changes a result.
+    are, so that neither the batch nor the time between looks changes a result. An early
+    `first_look` saves a GPU idle steps where most problems are expected to stop at once.
     """
     xp, problems, finished = namespace(signals), None, []
     while steps > 0:
-        times = min(steps, kernels.steps_between_looks(signals), watch(state) if watch else steps)
+        times = min(steps, kernels.steps_between_looks(signals), watch(state) if watch else steps, first_look)
         state = kernels.repeat(formula, signals, state, *values, times=times, **settings)
-        steps -= times
+        steps, first_look = steps - times, MAX_ITER
         is_running = xp.reshape(leaves(state)[0], (-1,))
         if not steps or not (n_running := int(xp.count_nonzero(is_running))):
             break

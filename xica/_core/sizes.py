@@ -10,8 +10,8 @@ QUICKLY_COMPILED_ROW = 8
 """Formulas on up to this many real numbers a sample compile in about a second, so they always are."""
 FEWEST_COMPILED_ENTRIES = 100_000
 """Larger formulas are compiled for at least this much work."""
-FEWEST_COMPILED_MATRICES = 150
-"""So is the algebra of this many small matrices, which LAPACK would take one at a time."""
+ENTRIES_PER_LAPACK_CALL = 700
+"""What the algebra of one small matrix counts as, in that work."""
 LONGEST_UNROLLED_LOOP = 6000
 """In lines of code. Unrolled, a loop loses its work on zeros, but takes longer to compile."""
 FEWEST_ROUGH_ENTRIES = 2**18

@@ -90,19 +90,16 @@ class Kernels:
     def _is_fused_whole(self, signals: Array | None, values: Record) -> bool:
         """Formulas on many channels take long to compile, so there must be enough work for them."""
         arrays = [signals] if signals is not None else [a for a in leaves(values) if hasattr(a, "shape")]
-        size = signals.shape[1] if signals is not None else max(n for a in arrays for n in (1, *a.shape[1:2]))
-        return size <= sizes.MAX_FUSED_CHANNELS and (
-            self._is_long_job
-            or size * max(1 + (a.dtype.kind == "c") for a in arrays) <= sizes.QUICKLY_COMPILED_ROW
-            or max(math.prod(a.shape) for a in arrays) >= sizes.FEWEST_COMPILED_ENTRIES
-            or (
-                signals is None
-                and size <= sizes.FEW_CHANNELS
-                and max(len(a) for a in arrays if a.ndim) >= sizes.FEWEST_COMPILED_MATRICES
-            )
-            # Array code on a GPU spends its time on launches, however little the work.
-            or (is_cupy(arrays[0]) and (signals is not None or size <= sizes.FEW_CHANNELS))
-        )
+        size = max(n for a in arrays for n in (1, *a.shape[1:2]))
+        if size > sizes.MAX_FUSED_CHANNELS:
+            return False
+        is_quick = size * max(1 + (a.dtype.kind == "c") for a in arrays) <= sizes.QUICKLY_COMPILED_ROW
+        work = max(math.prod(a.shape) for a in arrays)
+        if signals is None and size <= sizes.FEW_CHANNELS:  # LAPACK would take these matrices one at a time.
+            work = max(work, sizes.ENTRIES_PER_LAPACK_CALL * max(len(a) for a in arrays if a.ndim))
+        # Array code on a GPU spends its time on launches, however little the work.
+        is_launch_bound = is_cupy(arrays[0]) and (signals is not None or size <= sizes.FEW_CHANNELS)
+        return self._is_long_job or is_quick or is_launch_bound or work >= sizes.FEWEST_COMPILED_ENTRIES
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from .._core.interfaces import Array, Evaluator, Namespace, Record
 from .._core.linalg import is_complex, row_power
 from .._core.samples import by_source
 from .estimate import Estimate, count_samples
+from .gaussianity import looks_gaussian
 from .models.base import SourceModel
 from .models.contrast import CLEAR_EVIDENCE, LOGCOSH, amplitude, slope, standard_error
 
@@ -25,13 +26,11 @@ class Summary(NamedTuple):
     """The excess in standard errors."""
     is_real_gaussian: Array
     """In complex data. Any signal of one phase looks super-Gaussian beside a circular one."""
-    is_spiky: Array
-    has_peaks: Array
-    """Its spikes are of about one height. Both only pick the problems in which artefacts are looked for."""
+    is_identifiable: Array
+    spikiness: Array
+    """Where to look for artefacts: 1 for a high kurtosis, and 2 if the peaks are also of about one height."""
     negentropy: Array = None
     """Where the densities were learned, and 0 in other problems."""
-    is_unclear: Array = None
-    """Not identifiable."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,13 +57,18 @@ class _Moments:
 
 
 def summarise(
-    kernels: Evaluator, Z: Array, estimate: Estimate, model: SourceModel, cost: Array = None
+    kernels: Evaluator,
+    Z: Array,
+    estimate: Estimate,
+    model: SourceModel,
+    cost: Array = None,
+    negentropy: Array = None,
 ) -> Summary:
     """If the `cost` is known, the pass takes half as long."""
     parameters = estimate.parameters if cost is None else ()
-    values = estimate.W, parameters, estimate.weight, count_samples(Z, estimate)
+    values = estimate.W, parameters, estimate.weight, negentropy, count_samples(Z, estimate)
     summary = Summary(*kernels.run(_summary, Z, *values, model=model if cost is None else None))
-    return summary if cost is None else summary._replace(cost=cost)
+    return summary._replace(cost=summary.cost if cost is None else cost, negentropy=negentropy)
 
 
 def _summary(
@@ -73,6 +77,7 @@ def _summary(
     W: Array,
     parameters: Record,
     weight: Record,
+    negentropy: Array,
     n_samples: Array,
     *,
     model: SourceModel | None,
@@ -86,6 +91,9 @@ def _summary(
         is_faint = means[..., 4:5] < CLEAR_EVIDENCE * standard_error(n_samples, False)
         is_real_gaussian = xp.astype(has_one_phase & is_faint, cost.dtype)
     evidence = excess / standard_error(n_samples, is_complex(xp, Z))
-    is_spiky = fourth > _SPIKY_KURTOSIS
-    flags = (xp.astype(flag, cost.dtype) for flag in (is_spiky, is_spiky & (third**2 > _EVEN_PEAKS * fourth)))
-    return Summary(cost, excess, evidence, is_real_gaussian, *flags)
+    is_gaussian = looks_gaussian(
+        xp, evidence, negentropy, is_real_gaussian, n_samples, 1.0, is_complex(xp, Z)
+    )
+    has_peaks = xp.astype(third**2 > _EVEN_PEAKS * fourth, cost.dtype)
+    spikiness = xp.where(fourth > _SPIKY_KURTOSIS, 1 + has_peaks, 0.0)
+    return Summary(cost, excess, evidence, is_real_gaussian, xp.astype(~is_gaussian, cost.dtype), spikiness)

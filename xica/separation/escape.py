@@ -18,6 +18,7 @@ from .gaussianity import negentropy
 _TURNS = [math.pi / 12 * i for i in (-2, -1, 1, 2, 3)]
 _CLEAR_DEPENDENCE = 30.0  # Of a chi-squared with about four degrees of freedom.
 _FAINT_NEGENTROPY = 0.05  # A Laplace source has 0.07, and a uniform one 0.15.
+_SPARSE_BUMP = 0.6  # A Laplace source has 0.5. Two sparser ones have no false minimum.
 # A turn must gain all of these: so much over T, so much of the pair's negentropy, and so much in itself. Real
 # sources are never quite independent, and a histogram misses their tails, so less would turn them in vain.
 _CLEAR_GAIN, _LEAST_GAIN_SHARE, _LEAST_GAIN = 15.0, 0.1, 0.01
@@ -71,7 +72,8 @@ def _suspect_pairs(
     dependence = power(xp, correlation) + even**2 / (spread * spread.mT) + odd + odd.mT
     dependence = (dependence + dependence.mT) / 2  # Rounding must not make two suspects disagree.
     is_faint = xp.maximum(negentropies, negentropies.mT) < _FAINT_NEGENTROPY
-    is_suspect = is_open & (is_faint | (dependence * n_samples > _CLEAR_DEPENDENCE))
+    is_suspect = is_open & (xp.minimum(mean, mean.mT) < _SPARSE_BUMP)
+    is_suspect = is_suspect & (is_faint | (dependence * n_samples > _CLEAR_DEPENDENCE))
     suspicion = xp.where(is_suspect, dependence * (1 - xp.real(identity(xp, W))), 0.0)
     is_first = (suspicion > 0) & (suspicion == xp.max(suspicion, axis=-1, keepdims=True))
     index = xp.arange(W.shape[-2], dtype=mean.dtype, device=mean.device)

@@ -17,6 +17,12 @@ _WIDTH = 0.5
 _CENTRES = (tuple(np.arange(-3, 3, _WIDTH).tolist()), tuple(np.arange(0, 2.5, _WIDTH).tolist()))
 """At unit power, of all bins but the last: for a real value, and for an amplitude."""
 
+# In m Gaussian sources the iteration finds a chi-squared of up to `a + b m`: benchmarks/default_quality.py
+# checks a and b. These are for log cosh's squared evidence, and for 2T times the negentropy after learning.
+_EVIDENCE_BY_CHANCE, _NEGENTROPY_BY_CHANCE = (10.0, 3.0), (24.0, 1.55)
+_COMPLEX_FREEDOM = 2.0  # A complex direction has twice the parameters.
+_OVERFIT = 4.0  # Times K / T: in few samples, a learned density also fits single ones.
+
 
 @dataclasses.dataclass(frozen=True)
 class _SharesAbove:
@@ -36,6 +42,30 @@ def negentropy(xp: Namespace, Z: Array, W: Array, weight: Record) -> Array:
     )
     expected = xp.asarray([_gaussian_shares(is_complex(xp, Z))], dtype=one.dtype, device=one.device)
     return xp.sum(shares * xp.log(shares / expected), axis=-1, keepdims=True)
+
+
+def looks_gaussian(
+    xp: Namespace,
+    evidence: Array,
+    negentropies: Array | None,
+    is_real_gaussian: Array,
+    n_samples: Array,
+    time: Array | float,
+    is_circular: bool,
+) -> Array:
+    """A column that marks the largest set of sources in which chance explains them all, if it has several.
+
+    `time` is how many samples are worth an independent one.
+    """
+    freedom = _COMPLEX_FREEDOM if is_circular else 1.0
+    # The size of the smallest set in which chance explains each source.
+    needed = (evidence**2 / time - _EVIDENCE_BY_CHANCE[0]) / (_EVIDENCE_BY_CHANCE[1] * freedom)
+    if negentropies is not None:
+        growth = _NEGENTROPY_BY_CHANCE[1] * freedom * (1 + _OVERFIT * evidence.shape[-2] / n_samples)
+        needed = xp.maximum(needed, (2 * n_samples * negentropies / time - _NEGENTROPY_BY_CHANCE[0]) / growth)
+    needed = xp.where(is_real_gaussian > 0, -1.0, needed)
+    count = xp.sum(xp.astype(needed.mT <= needed, needed.dtype), axis=-1, keepdims=True)
+    return count <= xp.max(xp.where((needed <= count) & (count > 1), count, 0.0), axis=-2, keepdims=True)
 
 
 @functools.cache

@@ -25,7 +25,7 @@ class _Described(NamedTuple):
     minimiser: Array
     scale: Array
     traits: Array
-    """Columns: sub-Gaussian, identifiable, spiky and with peaks. Then the learned density."""
+    """Columns: sub-Gaussian, identifiable and the spikiness. Then the learned density."""
     objective: Array
     n_iter: Array
     converged: Array
@@ -48,17 +48,17 @@ class ICAFit:
         end, summary = minimise(
             self.kernels, Z, first_estimate(self.kernels, white, start, self.plan), self.plan, history
         )
-        is_subgaussian, is_unclear = xp.zeros_like(summary.is_unclear), summary.is_unclear
+        is_identifiable, is_subgaussian = summary.is_identifiable, None
         if model.is_adaptive:
             is_subgaussian = has_adapted(end) & (
                 getattr(end.parameters, "is_subgaussian", -summary.excess) > 0
             )
             if is_complex(xp, Z):
-                is_unclear = is_unclear | has_real_partner(Z, end, is_subgaussian)
+                is_identifiable = xp.where(has_real_partner(Z, end, is_subgaussian), 0.0, is_identifiable)
         values = (
             end._replace(running=None, parameters=None, weight=None),
             summary.cost,
-            (is_subgaussian, ~is_unclear, summary.is_spiky, summary.has_peaks),
+            (is_subgaussian, is_identifiable, summary.spikiness),
             end.parameters if isinstance(model, Learned) else (),
             (whitening.matrix, whitening.inverse),
             self.plan.max_iter,
@@ -71,7 +71,7 @@ class ICAFit:
         if white.rank == 0:  # The engine's noise was all that there was to fit.
             found = mapped(xp.zeros_like, found)._replace(status=found.status)
         traits = pad(found.traits, self.n_sources, -2)
-        flags = traits[..., :4] > 0
+        flags = traits[..., :2] > 0
         return {
             "demixing": pad(found.demixing, self.n_sources, -2),
             "mixing": pad(found.mixing, self.n_sources, -1),
@@ -79,9 +79,8 @@ class ICAFit:
             "scale": pad(found.scale, self.n_sources, -1),
             "subgaussian": flags[..., 0],
             "identifiable": flags[..., 1],
-            "is_spiky": flags[..., 2],
-            "has_peaks": flags[..., 3],
-            "_density": traits[..., 4:],
+            "spikiness": traits[..., 2],
+            "_density": traits[..., 3:],
             "objective": found.objective,
             "history": history.ending_at(found.objective) if history else found.objective[:, None][:, :0],
             "n_iter": found.n_iter,
@@ -103,7 +102,7 @@ def _described(
     max_iter: int,
     **settings: bool,
 ) -> _Described:
-    flags = [xp.astype(flag, cost.dtype) for flag in flags]
+    flags = [xp.zeros_like(cost) if flag is None else xp.astype(flag, cost.dtype) for flag in flags]
     other = density.mirrored(xp) if density and not is_complex(xp, end.W) else density
     both = [xp.concat([*flags, *own], axis=-1) for own in (density, other)]
     found, traits = canonical(xp, end.W, matrices, both, settings["keep_order"])

@@ -1,19 +1,15 @@
-"""Which sources are determined: those that are clearly not Gaussian, or else have a spectrum of their own."""
+"""Which sources are determined, where their distributions alone do not tell."""
 
 from .._core.backends import namespace
-from .._core.interfaces import Array, Evaluator, Namespace
+from .._core.interfaces import Array
 from .._core.linalg import identity, is_complex, power, row_power
 from .._core.samples import average, weighted
 from .._core.stacks import indices, replaced, take
 from . import spectra
 from .diagnostics import Summary
 from .estimate import Estimate, count_samples
+from .gaussianity import looks_gaussian
 
-# In m Gaussian sources the iteration finds a chi-squared of up to `a + b m`: benchmarks/default_quality.py
-# checks a and b. These are for log cosh's squared evidence, and for 2T times the negentropy after learning.
-_EVIDENCE_BY_CHANCE, _NEGENTROPY_BY_CHANCE = (10.0, 3.0), (24.0, 1.55)
-_COMPLEX_FREEDOM = 2.0  # A complex direction has twice the parameters.
-_OVERFIT = 4.0  # Times K / T: in few samples, a learned density also fits single ones.
 _FAINT = 0.3  # A chi-squared over T. Above it, no dependence of the samples explains a source away.
 # Sources are turned by their spectra only if a correlation time up to this much shorter explains them too.
 # Weak sources of real recordings lie just within the full one, and their distributions separate them better.
@@ -21,36 +17,10 @@ _MOST_DOUBT = 2.4
 _MOST_PSEUDO_COVARIANCE_POWER = 0.1
 
 
-def looks_gaussian(
-    xp: Namespace,
-    _: None,
-    summary: Summary,
-    n_samples: Array,
-    time: Array | float = 1.0,
-    *,
-    is_circular: bool,
-) -> Array:
-    """A column that marks the largest set of sources in which chance explains them all, if it has several.
-
-    `time` is how many samples are worth an independent one.
-    """
-    freedom, n_sources = _COMPLEX_FREEDOM if is_circular else 1.0, summary.evidence.shape[-2]
-    needed = (summary.evidence**2 / time - _EVIDENCE_BY_CHANCE[0]) / (_EVIDENCE_BY_CHANCE[1] * freedom)
-    if summary.negentropy is not None:
-        growth = _NEGENTROPY_BY_CHANCE[1] * freedom * (1 + _OVERFIT * n_sources / n_samples)
-        needed = xp.maximum(
-            needed, (2 * n_samples * summary.negentropy / time - _NEGENTROPY_BY_CHANCE[0]) / growth
-        )
-    needed = xp.where(summary.is_real_gaussian > 0, -1.0, needed)
-    count = xp.sum(xp.astype(needed.mT <= needed, needed.dtype), axis=-1, keepdims=True)
-    size = xp.max(xp.where((needed <= count) & (count > 1), count, 0.0), axis=-2, keepdims=True)
-    return count <= size
-
-
 def with_spectra(
-    kernels: Evaluator, Z: Array, estimate: Estimate, summary: Summary, may_turn: Array
+    Z: Array, estimate: Estimate, summary: Summary, may_turn: Array
 ) -> tuple[Array, Array] | None:
-    """W and the sources that are not identifiable, in view of the spectra. None if these tell nothing.
+    """W and which sources are identifiable, in view of the spectra. None if these tell nothing.
 
     Gaussian sources are separated by their spectra in the problems that `may_turn`.
     """
@@ -64,7 +34,7 @@ def with_spectra(
     is_open = xp.any(is_open & is_faint & spectra.is_coloured(Z, estimate), axis=(1, 2))
     if not xp.any(is_open):
         return None
-    before = estimate.W, summary.is_unclear
+    before = estimate.W, summary.is_identifiable
     leading = Z[..., : min(Z.shape[-1], spectra.MOST_SPECTRUM_SAMPLES)]
     values = leading, estimate, summary, n_samples, is_faint, may_turn
     leading, estimate, summary, n_samples, is_faint, may_turn = take(values, indices(is_open))
@@ -72,14 +42,13 @@ def with_spectra(
     is_real, found = not is_complex(xp, Z), spectra.spectrum(spectra.leading_sources(leading, estimate))
     time = xp.where(is_faint, xp.maximum(spectra.correlation_time(found, is_real), 1 + 0 * n_samples), 1.0)
     doubted = time / xp.minimum(time**0.75, xp.full_like(time, _MOST_DOUBT))
-    is_gaussian, is_turned = (
-        kernels.run(looks_gaussian, None, summary, n_samples, own, is_circular=not is_real)[0]
-        for own in (time, doubted)
-    )
+    statistics = summary.evidence, summary.negentropy, summary.is_real_gaussian, n_samples
+    is_gaussian, is_turned = (looks_gaussian(xp, *statistics, own, not is_real) for own in (time, doubted))
     is_turned, n_leading = is_turned & may_turn, n_samples * (leading.shape[-1] / Z.shape[-1])
     T, is_shared = spectra.separate_by_spectra(found, is_turned, n_leading, is_real)
     unit = estimate.W / xp.sqrt(row_power(xp, estimate.W))
-    own = xp.where(is_turned, T @ unit, estimate.W), xp.where(is_turned, is_shared, is_gaussian)
+    is_unclear = xp.where(is_turned, is_shared, is_gaussian)
+    own = xp.where(is_turned, T @ unit, estimate.W), xp.astype(~is_unclear, time.dtype)
     return replaced(before, is_open, own)
 
 

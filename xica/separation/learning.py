@@ -2,7 +2,7 @@
 
 from .._core.backends import namespace
 from .._core.control import choose
-from .._core.interfaces import Array, Record
+from .._core.interfaces import Array, Namespace, Record
 from .._core.linalg import is_complex, row_power
 from .._core.loop import Watch
 from .._core.stacks import flat, grouped
@@ -33,9 +33,8 @@ def learn(kernels: Kernels, Z: Array, start: Estimate, plan: Plan, watch: Watch 
     # On a long signal, a gradient below the user's tolerance may still lead away from a saddle.
     plan = plan._replace(tol=min(plan.tol, _FLAT_GRADIENT / Z.shape[-1] ** 0.5))
     for _ in range(_MOST_ROUNDS):
-        W = now.W / xp.sqrt(row_power(xp, now.W))
-        own = W, _densities(kernels, Z, W, now.weight, smoothing)
-        W, parameters = choose(xp, is_open, own, (now.W, now.parameters))
+        W, means = kernels.run(_measured, Z, now.W, now.weight, is_open)
+        parameters = choose(xp, is_open, _densities(kernels, W, means, smoothing), now.parameters)
         now, gain = descend(
             kernels, Z, rerun(now._replace(W=W, parameters=parameters), is_open), plan, watch, _STEPS
         )
@@ -47,9 +46,14 @@ def learn(kernels: Kernels, Z: Array, start: Estimate, plan: Plan, watch: Watch 
     return rerun(choose(xp, ~is_learning, start, like(start.W, now)), start.running)
 
 
-def _densities(kernels: Kernels, Z: Array, W: Array, weight: Record, smoothing: Array) -> Density:
+def _measured(xp: Namespace, Z: Array, W: Array, weight: Record, is_open: Array) -> tuple[Array, Array]:
+    unit = W / xp.sqrt(row_power(xp, W))
+    return xp.where(is_open, unit, W), ramp_means(xp, Z, unit, weight)
+
+
+def _densities(kernels: Kernels, W: Array, means: Array, smoothing: Array) -> Density:
     """Each source is a problem of its own to the fit, so one kernel serves any number of them."""
-    xp, (means,) = namespace(Z), kernels.run(ramp_means, Z, W, weight)
+    xp = namespace(W)
     rows = (flat(xp.broadcast_to(a, (*W.shape[:2], a.shape[-1])))[:, None, :] for a in (means, smoothing))
-    found = Kernels(kernels.choice, is_long_job=True).run(fitted, None, *rows, is_circular=is_complex(xp, Z))
+    found = Kernels(kernels.choice, is_long_job=True).run(fitted, None, *rows, is_circular=is_complex(xp, W))
     return Density(*(grouped(array[:, 0, :], W.shape[0]) for array in found))

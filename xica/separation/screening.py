@@ -3,7 +3,7 @@
 import dataclasses
 from typing import NamedTuple
 
-from .._core.backends import namespace
+from .._core.backends import move_like, namespace, to_numpy
 from .._core.interfaces import Array, Fields
 from .._core.linalg import is_complex
 from .._core.stacks import indices, replaced, take
@@ -32,7 +32,7 @@ class Screening:
         """Where nothing is rejected, one sample of "rejected" stands for all."""
         xp, fields = namespace(X), self._fitted(self.fit, X, job, sources)
         fields |= {"sources": sources, "rejected": xp.zeros_like(fields["converged"][:, None])}
-        is_open = xp.any(fields["is_spiky"], axis=1)
+        is_open = xp.any(fields["spikiness"] > 0, axis=1) if self.rejects else None
         for _ in range(_MOST_REJECTIONS * self.rejects):
             if (found := self._artefacts(X, job, fields, is_open)) is None:
                 break
@@ -43,12 +43,11 @@ class Screening:
             fields = {name: replaced(array, is_open, clean[name]) for name, array in fields.items()}
             sources[...] = fields["sources"]
         fields["outlier"] = xp.full_like(fields["rank"], -1)
-        if xp.any(is_open := xp.any(fields["has_peaks"], axis=1)):
+        if (has_peaks := to_numpy(fields["spikiness"]).max(axis=1) > 1).any():
+            is_open = move_like(has_peaks, X)
             own, own_job = take((sources, job), indices(is_open))
             fields["outlier"] = replaced(fields["outlier"], is_open, find_outlier(own, _weight(own, own_job)))
-        return {
-            name: array for name, array in fields.items() if name not in ("sources", "is_spiky", "has_peaks")
-        }
+        return {name: array for name, array in fields.items() if name not in ("sources", "spikiness")}
 
     def _artefacts(self, X: Array, job: Job, fields: Fields, is_open: Array) -> Array | None:
         if not namespace(X).any(is_open):

@@ -2,14 +2,13 @@
 
 from .._core.backends import namespace
 from .._core.interfaces import Array
-from .._core.linalg import is_complex
 from .._core.loop import Watch
 from .._kernels import Kernels
 from .diagnostics import Summary, summarise
 from .escape import escape
-from .estimate import Estimate, Plan, count_samples, has_adapted, rerun
+from .estimate import Estimate, Plan, has_adapted, rerun
 from .gaussianity import negentropy
-from .identifiability import looks_gaussian, with_spectra
+from .identifiability import with_spectra
 from .learning import learn
 from .models import MODELS
 from .models.contrast import CLEAR_EVIDENCE
@@ -35,23 +34,16 @@ def minimise(
         estimate = sweep_problems(kernels, Z, estimate, plan, watch)
         summary = summarise(kernels, Z, estimate, model)
 
-    values = (
-        summary._replace(cost=None, excess=None, is_spiky=None, has_peaks=None),
-        count_samples(Z, estimate),
-        1.0,
-    )
-    (is_gaussian,) = kernels.run(looks_gaussian, None, *values, is_circular=is_complex(xp, Z))
-    summary, is_learned = summary._replace(is_unclear=is_gaussian), isinstance(model, Learned)
     if plan.tol == 0:
         return estimate, summary
-    may_turn = has_adapted(estimate) if is_learned else xp.zeros_like(estimate.converged)
-    if (found := with_spectra(kernels, Z, estimate, summary, may_turn)) is None:
+    may_turn = has_adapted(estimate) if isinstance(model, Learned) else xp.zeros_like(estimate.converged)
+    if (found := with_spectra(Z, estimate, summary, may_turn)) is None:
         return estimate, summary
-    W, is_unclear = found
+    W, is_identifiable = found
     if xp.any(has_turned := xp.any(W != estimate.W, axis=(1, 2), keepdims=True)):
         cost = summarise(kernels, Z, estimate := estimate._replace(W=W), model).cost
         summary = summary._replace(cost=xp.where(has_turned, cost, summary.cost))
-    return estimate, summary._replace(is_unclear=is_unclear)
+    return estimate, summary._replace(is_identifiable=is_identifiable)
 
 
 def _with_adaptive_model(
@@ -79,10 +71,10 @@ def _with_adaptive_model(
     if swept is not None and not xp.any(estimate.running):
         return estimate, swept
     end, cost = quasi_newton(kernels, Z, estimate, plan, watch)
-    summary = summarise(
-        kernels, Z, end, plan.model, cost if swept is None else xp.where(estimate.running, cost, swept.cost)
+    cost = cost if swept is None else xp.where(estimate.running, cost, swept.cost)
+    return end, summarise(
+        kernels, Z, end, plan.model, cost, xp.where(estimate.running, own, 0.0) if is_learned else None
     )
-    return end, summary._replace(negentropy=xp.where(estimate.running, own, 0.0) if is_learned else None)
 
 
 def _sweep_while_suited(

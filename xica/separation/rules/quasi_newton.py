@@ -120,6 +120,7 @@ def _search(
         *(kernels, _advance, Z, search, plan.tol, rounding, plan.max_iter, Z.shape[-1]),
         steps=1 + min(steps, plan.max_iter),
         watch=None if watch is None else lambda search: watch(search.estimate),
+        first_look=2 if plan.model.is_adaptive and steps == MAX_ITER else MAX_ITER,
         model=plan.model,
     )
 
