@@ -14,9 +14,10 @@ from .rules.quasi_newton import descend, in_single, like
 _STEPS, _MOST_ROUNDS = 8, 40
 # A round in which J falls by less than this times K / T is the last at its smoothing.
 _LEAST_GAIN = 0.6
+_FEW_SAMPLES = 1000  # With fewer, a density fits noise that holds its source back, so rounds go on longer.
 _FLAT_GRADIENT = 0.03  # In standard errors.
 # The first rounds see only a density's outline. Its details would trap a mixture of discrete sources.
-_FIRST_SMOOTHING = 0.05
+_FIRST_SMOOTHING, _FIRST_PSEUDO_SAMPLES = 0.05, 30.0
 _LAST_SMOOTHING, _LEAST_SMOOTHING = 1.0, 1e-5  # Times 1 / T, and what single precision needs.
 
 
@@ -27,9 +28,10 @@ def learn(kernels: Kernels, Z: Array, start: Estimate, plan: Plan, watch: Watch 
         is_open = is_open & ~(has_adapted(start) & descend(kernels, Z, start, plan, None, 0)[0].converged)
     (Z, now), is_learning = in_single(Z, start), is_open
     n_samples = count_samples(Z, now)
-    least_gain = _LEAST_GAIN * Z.shape[1] / n_samples
-    finest = xp.maximum(_LAST_SMOOTHING / n_samples, xp.full_like(n_samples, _LEAST_SMOOTHING))
-    smoothing = xp.full_like(n_samples, _FIRST_SMOOTHING)
+    one = xp.ones_like(n_samples)
+    least_gain = _LEAST_GAIN * Z.shape[1] / n_samples * xp.minimum(n_samples / _FEW_SAMPLES, one) ** 2
+    finest = xp.maximum(_LAST_SMOOTHING / n_samples, _LEAST_SMOOTHING * one)
+    smoothing = xp.maximum(_FIRST_SMOOTHING * one, _FIRST_PSEUDO_SAMPLES / n_samples)
     # On a long signal, a gradient below the user's tolerance may still lead away from a saddle.
     plan = plan._replace(tol=min(plan.tol, _FLAT_GRADIENT / Z.shape[-1] ** 0.5))
     for _ in range(_MOST_ROUNDS):
