@@ -6,8 +6,11 @@ These change speed, memory and rounding, and never the algorithm. Entries are nu
 # Fused kernels
 MAX_FUSED_CHANNELS = 16
 """A pass of a sweep has K^3 lines of code. Beyond this, BLAS is as fast and needs no compiling."""
-QUICKLY_COMPILED_ROW = 8
-"""Formulas on up to this many real numbers a sample compile in about a second, so they always are."""
+QUICKLY_COMPILED_ROWS = (7, 4)
+"""Up to this many real numbers a sample, a call compiles in under two seconds, so it always is compiled.
+
+The second is for a call with many formulas, as one that learns densities is.
+"""
 FEWEST_COMPILED_ENTRIES = 100_000
 """Larger formulas are compiled for at least this much work."""
 ENTRIES_PER_LAPACK_CALL = 700

@@ -29,8 +29,9 @@ _failures: dict[bool, CompilerError] = {}
 class Kernels:
     """An `Evaluator` that hands each formula to the kernels that suit its arrays' library and shape."""
 
-    def __init__(self, choice: str, is_long_job: bool = False) -> None:
+    def __init__(self, choice: str, is_long_job: bool = False, has_many_formulas: bool = False) -> None:
         """A long job repays any compiling, however small each of its calls."""
+        self._quick_row = sizes.QUICKLY_COMPILED_ROWS[has_many_formulas]
         self._is_long_job = is_long_job or choice == "fused"
         self.choice = choice
         """It becomes "reference" if the compiler fails."""
@@ -93,7 +94,7 @@ class Kernels:
         size = max(n for a in arrays for n in (1, *a.shape[1:2]))
         if size > sizes.MAX_FUSED_CHANNELS:
             return False
-        is_quick = size * max(1 + (a.dtype.kind == "c") for a in arrays) <= sizes.QUICKLY_COMPILED_ROW
+        is_quick = size * max(1 + (a.dtype.kind == "c") for a in arrays) <= self._quick_row
         work = max(math.prod(a.shape) for a in arrays)
         if signals is None and size <= sizes.FEW_CHANNELS:  # LAPACK would take these matrices one at a time.
             work = max(work, sizes.ENTRIES_PER_LAPACK_CALL * max(len(a) for a in arrays if a.ndim))
@@ -117,7 +118,9 @@ def _compilers(for_gpu: bool) -> tuple[Any, Any]:
         return cpu_kernels(), TiledKernels
 
 
-def resolve_kernels(choice: str, like: Array, n_swept: int = 1, user_functions: Record = ()) -> Kernels:
+def resolve_kernels(
+    choice: str, like: Array, n_swept: int = 1, user_functions: Record = (), has_many_formulas: bool = False
+) -> Kernels:
     """Check a choice against a job. "auto" steps aside for what cannot be fused.
 
     `like` is an array where the work runs, and `n_swept` the number of sources in any named rule.
@@ -135,4 +138,4 @@ def resolve_kernels(choice: str, like: Array, n_swept: int = 1, user_functions: 
         obstacle = "they take NumPy and CuPy arrays, so other arrays need a `backend`"
     if obstacle and choice == "fused":
         raise ValueError(f'The fused kernels cannot run: {obstacle}. Use kernels="auto".')
-    return Kernels("reference" if obstacle else choice)
+    return Kernels("reference" if obstacle else choice, has_many_formulas=has_many_formulas)

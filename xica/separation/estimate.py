@@ -36,7 +36,7 @@ class Estimate(NamedTuple):
 
 def first_state(W: Array, parameters: Record, weight: PerSample | None = None) -> Estimate:
     xp, shape = namespace(W), (W.shape[0], 1, 1)
-    n_iter = xp.zeros(shape, dtype=xp.float32, device=W.device)
+    n_iter = xp.zeros(shape, dtype=xp.finfo(W.dtype).dtype, device=W.device)
     return Estimate(n_iter == 0, n_iter > 0, n_iter, W, parameters, weight)
 
 

@@ -217,7 +217,9 @@ def _separate(
     values = tuple(itertools.starmap(check_positive, options.items()))
     plan = Plan(method, model, tol, max_iter, values, is_resumed)
     functions = contrast.functions if isinstance(contrast, Contrast) else []
-    chosen = resolve_kernels(kernels, X, n_sources if method in RULES else 1, functions)
+    chosen = resolve_kernels(
+        kernels, X, n_sources if method in RULES else 1, functions, method == contrast == "auto"
+    )
 
     fit = ICAFit(
         chosen, plan, n_sources, 0 if rule else n_sources, keep_order=init is not None, history=history
