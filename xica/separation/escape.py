@@ -3,36 +3,47 @@
 Under a model of its own, a mixture of two sources can be a minimum too. Its parts are then dependent, or both
 nearly Gaussian. So such pairs are turned through several angles, and keep the one at which they are least
 Gaussian, if that is clearly better.
+
+Three or more discrete sources can be mixed so that no one turn helps. Their parts then depend strongly on
+each other, and a few fresh starts are tried.
 """
 
 import dataclasses
 import math
 
-from .._core.backends import namespace
-from .._core.interfaces import Array, Evaluator, Namespace, Record
-from .._core.linalg import adjoint, diagonal, identity, power, row_power
+import numpy as np
+
+from .._core.backends import move_like, namespace
+from .._core.interfaces import Array, Namespace, Record
+from .._core.linalg import adjoint, diagonal, identity, log_volume, orthogonalise, power, row_power, to_double
+from .._core.records import mapped
 from .._core.samples import by_source
-from .estimate import Estimate, count_samples, rerun
+from .._kernels import Kernels
+from .estimate import Estimate, Plan, count_samples, first_state, rerun
 from .gaussianity import negentropy
+from .learning import learn
+from .models import MODELS
+from .models.learned import Learned
+from .sweeps import sweep_problems
 
 _TURNS = [math.pi / 12 * i for i in (-2, -1, 1, 2, 3)]
 _CLEAR_DEPENDENCE = 30.0  # Of a chi-squared with about four degrees of freedom.
 _FAINT_NEGENTROPY = 0.05  # A Laplace source has 0.07, and a uniform one 0.15.
 _SPARSE_BUMP = 0.6  # A Laplace source has 0.5. Two sparser ones have no false minimum.
+_STRONG_DEPENDENCES = (0.06, 0.3, 0.3, 0.3)  # For each fresh start. The components of EEG reach 0.05.
+_FRESH_STEPS, _LEAST_UNTANGLING = 40, 0.1
 # A turn must gain all of these: so much over T, so much of the pair's negentropy, and so much in itself. Real
 # sources are never quite independent, and a histogram misses their tails, so less would turn them in vain.
 _CLEAR_GAIN, _LEAST_GAIN_SHARE, _LEAST_GAIN = 15.0, 0.1, 0.01
 
 
-def escape(
-    kernels: Evaluator, Z: Array, estimate: Estimate, before: Array, is_open: Array
-) -> Estimate | None:
+def escape(kernels: Kernels, Z: Array, estimate: Estimate, before: Array, is_open: Array) -> Estimate | None:
     """An estimate in which the problems that were in a false minimum have left it, and run again.
 
     `before` is the sources' negentropy. Only the problems that `is_open` marks are looked at.
     """
     xp, W, weight, n_samples = namespace(Z), estimate.W, estimate.weight, count_samples(Z, estimate)
-    turn, rows, bar = kernels.run(_suspect_pairs, Z, W, weight, before, is_open, n_samples)
+    turn, rows, bar, strongest = kernels.run(_suspect_pairs, Z, W, weight, before, is_open, n_samples)
     if not xp.any(turn != 0):
         return None
     partner, sideways, best = xp.abs(turn), xp.astype(turn, W.dtype) @ rows, bar
@@ -42,7 +53,42 @@ def escape(
         both = own + partner @ own
         W, best = xp.where(both > best, turned, W), xp.maximum(both, best)
     is_better = xp.any(best > bar, axis=1, keepdims=True)
+    for seed, least in enumerate(_STRONG_DEPENDENCES):
+        if not xp.any(is_tangled := ~is_better & (strongest > least)):
+            break
+        other = _started_afresh(kernels, Z, estimate, is_tangled, seed)
+        is_tangled &= _total_negentropy(kernels, Z, other, weight) > (
+            _total_negentropy(kernels, Z, W, weight) + _LEAST_UNTANGLING + _CLEAR_GAIN / n_samples
+        )
+        W, is_better = xp.where(is_tangled, other, W), is_better | is_tangled
     return rerun(estimate._replace(W=W), is_better) if xp.any(is_better) else None
+
+
+def _started_afresh(kernels: Kernels, Z: Array, estimate: Estimate, which: Array, seed: int) -> Array:
+    """W from a random start: by FastICA for seed 0, and with learned densities for the others."""
+    xp, (n_problems, size, n_samples) = namespace(Z), Z.shape
+    rotation = np.linalg.qr(np.random.default_rng(seed).standard_normal((size, size)))[0]
+    W = xp.astype(move_like(rotation, Z), Z.dtype) @ xp.astype(
+        orthogonalise(xp, to_double(xp, estimate.W)), Z.dtype
+    )
+    start = rerun(first_state(W, (), estimate.weight), which)
+    if seed == 0:
+        return sweep_problems(
+            kernels, Z, start, Plan("fastica", MODELS["logcosh"], 0.0, _FRESH_STEPS), None
+        ).W
+    blank = mapped(
+        lambda a: xp.zeros((n_problems, *a.shape), dtype=start.n_iter.dtype, device=Z.device),
+        Learned().start(1, size, n_samples, 0),
+    )
+    return learn(
+        kernels, Z, start._replace(parameters=blank), Plan("auto", Learned(), 1e-3, _FRESH_STEPS), None
+    ).W
+
+
+def _total_negentropy(kernels: Kernels, Z: Array, W: Array, weight: Record) -> Array:
+    """Up to a constant, minus J for the best densities."""
+    xp, (each,) = namespace(Z), kernels.run(negentropy, Z, W, weight)
+    return xp.sum(each, axis=1, keepdims=True) + log_volume(xp, W / xp.sqrt(row_power(xp, W)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,10 +104,11 @@ class _Bump:
 
 def _suspect_pairs(
     xp: Namespace, Z: Array, W: Array, weight: Record, negentropies: Array, is_open: Array, n_samples: Array
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, ...]:
     """An antisymmetric matrix with 1 and -1 for the sources that are each other's first suspects.
 
     Then W with each such pair made orthonormal, and a column of the negentropies that the pairs have to beat.
+    Last, the strongest dependence among the suspects.
     """
     unit = W / xp.sqrt(row_power(xp, W))
     correlation = unit @ adjoint(xp, unit)
@@ -86,4 +133,5 @@ def _suspect_pairs(
     # Up to a constant, this is minus J for the best densities.
     present = negentropies + partner @ negentropies - xp.log(near * far)
     bar = present + _LEAST_GAIN_SHARE * xp.abs(present) + _CLEAR_GAIN / n_samples + _LEAST_GAIN
-    return turn, rows, xp.where(row_power(xp, partner) > 0, bar, xp.inf)
+    strongest = xp.max(suspicion, axis=(-2, -1), keepdims=True) - _CLEAR_DEPENDENCE / n_samples
+    return turn, rows, xp.where(row_power(xp, partner) > 0, bar, xp.inf), strongest

@@ -1,6 +1,7 @@
 """How far each source is from Gaussian, whatever its shape: the negentropy of its histogram.
 
-Each sample is shared between the two nearest bins, so a source that is nearly right scores nearly as well.
+Each sample is spread over two bins' width. A source that is nearly right then scores nearly as well, and a
+discrete one the same wherever its values fall among the bins.
 """
 
 import dataclasses
@@ -13,10 +14,9 @@ from .._core.linalg import is_complex, row_power, tiny
 from .._core.samples import by_source
 from .models.contrast import amplitude
 
-_WIDTH = 0.5
-_CENTRES = (tuple(np.arange(-3, 3, _WIDTH).tolist()), tuple(np.arange(0, 2.5, _WIDTH).tolist()))
-"""At unit power, of all bins but the last: for a real value, and for an amplitude."""
-
+_WIDTH = 2 / 3
+_EDGES = (tuple(i / 3 for i in range(-9, 8)), tuple(i / 3 for i in range(-1, 6)))
+"""At unit power, where the share above each edge begins to rise: for a real value, and for an amplitude."""
 # In m Gaussian sources the iteration finds a chi-squared of up to `a + b m`: benchmarks/default_quality.py
 # checks a and b. These are for log cosh's squared evidence, and for 2T times the negentropy after learning.
 _EVIDENCE_BY_CHANCE, _NEGENTROPY_BY_CHANCE = (10.0, 3.0), (24.0, 1.55)
@@ -30,7 +30,7 @@ class _SharesAbove:
 
     def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> Record:
         u = (amplitude(xp, y) if is_complex(xp, y) else y) * (1 / _WIDTH)
-        return (), [xp.minimum(xp.maximum(u - at / _WIDTH, 0.0), 1.0) for at in _CENTRES[is_complex(xp, y)]]
+        return (), [xp.minimum(xp.maximum(u - at / _WIDTH, 0.0), 1.0) for at in _EDGES[is_complex(xp, y)]]
 
 
 def negentropy(xp: Namespace, Z: Array, W: Array, weight: Record) -> Array:
@@ -72,5 +72,5 @@ def looks_gaussian(
 def _gaussian_shares(is_circular: bool) -> list[float]:
     u = np.linspace(0 if is_circular else -8, 8, 8001)
     density = u * np.exp(-(u**2)) if is_circular else np.exp(-(u**2) / 2)
-    above = np.clip((u - np.c_[list(_CENTRES[is_circular])]) / _WIDTH, 0, 1) @ density / density.sum()
+    above = np.clip((u - np.c_[list(_EDGES[is_circular])]) / _WIDTH, 0, 1) @ density / density.sum()
     return (-np.diff([1, *above, 0])).tolist()
