@@ -71,10 +71,13 @@ class DemixingEstimator:
     bin_hz: float
     kernels: Kernels
 
-    def fit(self, X: Array) -> Filters:
-        """X is (bins, microphones, frames), without the last bin."""
+    def fit(self, X: Array, earlier: Filters | None = None) -> Filters:
+        """X is (bins, microphones, frames), without the last bin. `earlier` filters are aligned and refined."""
         (X, peak), (n_bins, n_microphones, n_frames) = levelled(X[None, ...]), X.shape
-        fit, start = self._fit_by_bin, Start(None, ())
+        fit, start = (
+            self._fit_by_bin,
+            Start(None if earlier is None else earlier.demixing[None, ...] * peak, ()),
+        )
         if model := JOINT_METHODS.get(self.method):
             fit = IVAFit(self.kernels, "auto", model, self.n_sources, _JOINT_TOL, _JOINT_SWEEPS).__call__
             start = Start(
@@ -91,7 +94,8 @@ class DemixingEstimator:
         kernels, Z, (_, whitening, dewhitening, _) = self.kernels, white.signals, white.whitening
         W, size = first_estimate(kernels, white, start).W, Z.shape[-2]
         if size > 1:
-            W = sweep_by_bin(kernels, Z, W, min(_SWEEPS_PER_SOURCE * size, _MOST_SWEEPS))
+            if start.demixing is None:
+                W = sweep_by_bin(kernels, Z, W, min(_SWEEPS_PER_SOURCE * size, _MOST_SWEEPS))
             W = permuted(W, align(kernels, Z, *heard_rows(kernels, W, dewhitening), self.bin_hz))
             for _ in range(min(size + 1, _MOST_REFINING_SWEEPS)):
                 (rows,) = kernels.run(_partial_projection_back, None, W, dewhitening)

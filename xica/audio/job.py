@@ -186,6 +186,8 @@ class Job:
             size = prober.best_window(size, count)
             n_outputs = prober.best_n_outputs(size, count)
         probe = prober.probe(size, options.method if is_joint else "auxica", n_outputs)
+        if 1 < count < n_outputs and not is_joint:
+            probe = prober.realigned(probe, size)
         if not count or (probe.evidence.is_steady and rank > 1):
             text = f"{name} holds only steady sound, such as tones or noise, which is left in the residual."
             warnings.warn(text, IdentifiabilityWarning, stacklevel=_CALLER)

@@ -112,18 +112,26 @@ class Prober:
             if not self._low_share:
                 totals = to_numpy(xp.cumulative_sum(xp.sum(power(xp, X), axis=(1, 2))))
                 self._low_share = max(2 * _LOW_HZ / bin_hz / size, (totals < _LOW_SHARE * totals[-1]).mean())
-            estimator = DemixingEstimator(key[2], method, bin_hz, self._kernels)
-            filters, n_low = estimator.fit(X), self._n_low(size)
-            powers, mixing = (
-                output_powers(self._kernels, filters, X),
-                with_bits(xp, filters.mixing[:n_low, ...], 32),
-            )
-            found = gather_evidence(powers[: n_low // BINS_PER_GROUP, ...] * group_loudness(mixing), mixing)
-            order = move_like(found.order, X)
-            self._probes[key] = Probe(
-                estimator, filters.in_order(order), xp.take(powers, order, axis=1), found
+            self._probes[key] = self._fitted(
+                DemixingEstimator(key[2], method, bin_hz, self._kernels), X, size
             )
         return self._probes[key]
+
+    def realigned(self, probe: Probe, size: int) -> Probe:
+        """Spare outputs mislead the aligner, which does better once the sweeps after it have cleaned them."""
+        return self._fitted(probe.estimator, self._sample.spectra(size), size, probe.filters)
+
+    def _fitted(
+        self, estimator: DemixingEstimator, X: Array, size: int, earlier: Filters | None = None
+    ) -> Probe:
+        xp, filters, n_low = namespace(X), estimator.fit(X, earlier), self._n_low(size)
+        powers, mixing = (
+            output_powers(self._kernels, filters, X),
+            with_bits(xp, filters.mixing[:n_low, ...], 32),
+        )
+        found = gather_evidence(powers[: n_low // BINS_PER_GROUP, ...] * group_loudness(mixing), mixing)
+        order = move_like(found.order, X)
+        return Probe(estimator, filters.in_order(order), xp.take(powers, order, axis=1), found)
 
     def _n_low(self, size: int) -> int:
         return min(8 * math.ceil(self._low_share * size / 16), size // 2)
