@@ -30,6 +30,7 @@ _ECHO_AGES, _ECHO_SHARE = (1, 2, 4), 0.5  # In frames.
 _FAINT_IN_GROUP, _FAINT_OVERALL = 1e-3, 1e-7  # Of the mean power.
 _BANDS, _DIRECTION_STEPS = 16, 100
 _LEAST_NOVELTY = 1e-3
+_TORN_NOVELTY, _TORN_LOG_ODDS = 0.06, 3
 
 
 class Evidence(NamedTuple):
@@ -105,4 +106,6 @@ def gather_evidence(heard: Array, mixing: Array) -> Evidence:
 
 def likeliest_count(long: Evidence, short: Evidence, least_log_odds: float) -> int:
     log_odds = long.cues @ WEIGHTS[0] + short.cues @ WEIGHTS[1] - least_log_odds
+    # One real talker can be torn in a few loud bands. A second one is novel in many, at the short window too.
+    log_odds[1] -= _TORN_LOG_ODDS * (short.cues[1, 0] < _TORN_NOVELTY * short.cues[0, 0])
     return 1 + int(np.argmax(np.cumsum([0, *log_odds[1:]])))

@@ -72,7 +72,7 @@ class DemixingEstimator:
     kernels: Kernels
 
     def fit(self, X: Array, earlier: Filters | None = None) -> Filters:
-        """X is (bins, microphones, frames), without the last bin. `earlier` filters are aligned and refined."""
+        """X is (bins, microphones, frames), without the last bin. It goes on from `earlier` filters."""
         (X, peak), (n_bins, n_microphones, n_frames) = levelled(X[None, ...]), X.shape
         fit, start = (
             self._fit_by_bin,
