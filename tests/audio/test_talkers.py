@@ -48,7 +48,7 @@ def test_talkers_beyond_those_asked_for_go_to_the_residual():
 def test_one_real_talker_on_eight_microphones(data_dir):
     result = xica.separate(data_dir / "scenes/meeting1_mics8.flac")
     assert len(result.sources) == 1
-    assert np.sum(result.sources**2) > 0.9 * np.sum(total(result) ** 2)
+    assert np.sum(result.sources**2) > 9 * np.sum(result.residual**2)  # That is mostly rumble.
 
 
 @pytest.mark.parametrize(("start", "level"), [(80_000, 0.9), (30_000, 0.2)])

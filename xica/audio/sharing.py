@@ -29,7 +29,7 @@ _LEAST_POWER, _LEAST_KEPT = 1e-8, 0.05
 _FLOOR_QUANTILE = 0.2
 # The pauses between syllables show in short frames. The noise is at most this many times their power.
 _PAUSE_WINDOW_MS, _PAUSE_QUANTILE, _BINS_PER_BAND, _MOST_NOISE = 32, 0.1, 8, 3
-_OVERSUBTRACTION = 3
+_OVERSUBTRACTION = 1.8, 3  # For one talker, who is often wanted whole, and for several.
 
 
 class Shares(NamedTuple):
@@ -53,7 +53,7 @@ class Shares(NamedTuple):
     def images(self, Y: Array, talkers: Array, responses: Array) -> Array:
         """Each talker at a microphone that hears the outputs Y with these (bins, outputs) responses."""
         xp, n_groups = namespace(Y), talkers.shape[0]
-        precision = 1 / (self.gains @ talkers + _OVERSUBTRACTION * self.noise)
+        precision = 1 / (self.gains @ talkers + _OVERSUBTRACTION[talkers.shape[1] > 1] * self.noise)
         rows = xp.astype(self.gains.mT[:, None, ...], Y.dtype) * grouped(responses, n_groups)[..., None, :]
         heard = rows @ (grouped(Y, n_groups) * precision[:, None, ...]) * talkers[:, None, ...]
         return xp.reshape(heard, (Y.shape[0], *talkers.shape[1:]))
