@@ -13,6 +13,8 @@ from xica._core.backends import require_cupy, to_numpy
 from xica._kernels.wide import WideKernels
 
 PATHS = ["numpy-reference", "numpy-fused", "strict-reference", "cupy-reference", "cupy-fused"]
+# On array-api-strict, the many small steps of learning densities take these files several minutes.
+SLOW_WHEN_STRICT = {"test_artefacts", "test_auto", "test_components", "test_hard_wide_input", "test_learned"}
 
 
 class GpuModule(pytest.Module):
@@ -40,6 +42,10 @@ def pytest_collection_modifyitems(items):
         if "cupy" in item.fixturenames or any(str(value).startswith("cupy") for value in parameters):
             item.add_marker("gpu")
         if any(str(value).startswith("emulated") for value in parameters):
+            item.add_marker("slow")
+        if item.path.stem in SLOW_WHEN_STRICT and any(
+            str(value).startswith("strict") for value in parameters
+        ):
             item.add_marker("slow")
 
 

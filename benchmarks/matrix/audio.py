@@ -86,6 +86,12 @@ def separation(n_talkers, seconds):
     return Case(lambda: xica.separate(audio, RATE), [peer], lambda _: least)
 
 
+def on_spectra(n_talkers, seconds, function):
+    """Their peers are in audio_speed.py."""
+    X = xica.stft(recording(n_talkers, seconds), RATE, window_ms=64)
+    return Case(functools.partial(function, X), [], lambda _: Work(2 * X.nbytes))
+
+
 def stream(n_talkers, seconds):
     audio = recording(n_talkers, seconds)
 
@@ -114,4 +120,6 @@ def cells():
             yield cell(f"{function.__name__}, 20 sweeps", joint, n_talkers, 5, function, first=n_talkers == 2)
     for size in ((2, 2), (2, 120), (4, 10), (8, 10), (9, 10)):
         yield cell("separate", separation, *size, first=size == (4, 10))
+    yield cell("wpe", on_spectra, 4, 10, xica.wpe)
+    yield cell("cacgmm", on_spectra, 4, 10, functools.partial(xica.cacgmm, n_sources=3))
     yield cell("StreamSeparator, 10 ms blocks", stream, 4, 10)

@@ -159,6 +159,12 @@ def amari(shape, dtype):
     return Case(functools.partial(xica.metrics.amari_index, A, A), [peer], lambda _: Work(2 * A.nbytes))
 
 
+def information(shape, dtype):
+    X = mixed(shape, dtype)
+    call = functools.partial(xica.metrics.mutual_information_reduction, np.eye(len(X)), X)
+    return Case(call, [], lambda _: Work(2 * X.nbytes, products(X)))
+
+
 def drawn(shape, dtype, draw):
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     return Case(functools.partial(draw, shape, dtype=dtype), [], lambda _: Work(n_bytes))
@@ -218,6 +224,7 @@ def other_methods():
         yield cell("metrics.snr", score, shape, "float32", functools.partial(xica.metrics.snr, rescale=True))
     yield cell("metrics.best_permutation", score, (32, 30_000), "float64", xica.metrics.best_permutation)
     yield cell("metrics.amari_index", amari, (10_000, 6, 6), "float64")
+    yield cell("metrics.mutual_information_reduction", information, (32, 30_000), "float64")
     yield cell("datasets.mixture", drawn, (1000, 6, 1000), "complex64", mixed)
     yield cell(
         "datasets.sources", drawn, (4, 10**6), "float64", functools.partial(xica.datasets.sources, "sparse")

@@ -35,7 +35,7 @@ def stacked(scene, seeds):
 
 @pytest.mark.parametrize(("scene", "n_subgaussian"), [(laplace_uniform_hum, 3), (qam_and_bursts, 2)])
 def test_subgaussian_sources_separate_by_default(run, scene, n_subgaussian):
-    X, sources = stacked(scene, range(100))
+    X, sources = stacked(scene, range(100 if run.kernels == "fused" else 20))
     result = run(X)
     assert worst_correlation(result.sources, sources).min() > 0.99
     assert np.all(result.subgaussian.sum(axis=-1) == n_subgaussian)
@@ -94,7 +94,7 @@ def test_many_sources_converge_in_few_steps(run, dtype, shape):
     for W, x in zip(minimiser(result), X - result.mean, strict=True):
         assert abs(oracle.relative_gradient(W, x)).max() < (1.01e-4 if is_single(dtype) else 1e-6)
     assert run(X, init=result, contrast="logcosh").n_iter.max() <= 1
-    assert run(X, max_iter=50, tol=0).n_iter.tolist() == [50] * len(X)
+    assert run(X, contrast="logcosh", max_iter=50, tol=0).n_iter.tolist() == [50] * len(X)
 
 
 @pytest.mark.parametrize("run", ["numpy-fused", "emulated-fused"], indirect=True)

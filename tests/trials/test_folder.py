@@ -128,7 +128,7 @@ def test_chunk_of_another_run_is_refused_and_kept(folder, tmp_path):
     ("options", "message"),
     [
         ({"seed": 1}, "seed is 0 there and 1 here"),
-        ({"tol": 0}, r"methods\[0\] tol is 0.0001 there and 0.0 here"),
+        ({"tol": 0}, r"methods\[0\] tol is 0.001 there and 0.0 here"),
         ({"methods": "auto"}, r"methods is \['auto', 'fastica.*there and \['auto'\] here"),
         ({"sources": ["uniform", "laplace"]}, "sources is"),
         ({"score_at": 2}, "score_at is"),

@@ -20,6 +20,12 @@ def take(record: Record, problems: Array) -> Record:
     )
 
 
+def subset(record: Record, is_chosen: Array) -> Record:
+    """The chosen problems. If that is all of them, nothing is copied."""
+    problems = indices(is_chosen)
+    return record if problems.shape == is_chosen.shape else take(record, problems)
+
+
 def indices(mask: Array) -> Array:
     return namespace(mask).nonzero(mask)[0]
 

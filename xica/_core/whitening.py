@@ -10,7 +10,7 @@ from .interfaces import Array, DType, Evaluator, Namespace, PerSample
 from .linalg import adjoint, cholesky, diagonal, identity, power, tiny, to_double, total_power
 from .rounding import grid_step
 from .samples import average, covariance, sample_mean, weighted
-from .stacks import indices, replaced, take
+from .stacks import replaced, subset
 
 # A covariance matrix in double precision shows directions down to this share of the power.
 _COVARIANCE_FLOOR = 1e-13
@@ -62,17 +62,14 @@ def whiten(
     grid_noise = None
     if may_be_rounded and not (is_strong := is_strong & is_plain).all():
         is_weak = move_like(~is_strong, signals)
-        own = _GRID_NOISE * grid_step(take(signals, indices(is_weak)))
+        own = _GRID_NOISE * grid_step(subset(signals, is_weak))
         grid_noise = replaced(xp.zeros_like(whitening.mean), is_weak, own)
         is_plain = is_plain & to_numpy(total_power(xp, whitening.matrix * grid_noise.mT) < 1)[:, 0, 0]
     if is_plain.all():
         return whitening, np.full(n_problems, n_channels)
     values = signals, whitening.mean, moments, weight, grid_noise
-    if is_plain.any():
-        is_rest = move_like(~is_plain, signals)
-        whitening = replaced(whitening, is_rest, whiten_deficient(xp, *take(values, indices(is_rest))))
-    else:
-        whitening = whiten_deficient(xp, *values)
+    is_rest = move_like(~is_plain, signals)
+    whitening = replaced(whitening, is_rest, whiten_deficient(xp, *subset(values, is_rest)))
     return whitening, to_numpy(whitening.rank)
 
 

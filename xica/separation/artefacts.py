@@ -10,7 +10,7 @@ from collections.abc import Callable
 from .._core.backends import namespace
 from .._core.interfaces import Array, Fields
 from .._core.linalg import power, row_power, tiny
-from .._core.stacks import indices, replaced, take
+from .._core.stacks import replaced, subset
 
 _TAIL_SHARES = (0.12, 0.04)  # Artefacts must be rarer than the second.
 _MOST_RANKED_SAMPLES = 4096
@@ -23,7 +23,7 @@ _LEAST_LEAK, _LEAK_BY_CHANCE = 0.001, 30.0  # Of a source's power. The second is
 _LONE_GAP, _LEAST_GAP, _OUTLIER_RATIO = 30.0, 3.0, 10.0
 
 type Refit = Callable[[Array, Array], Fields]
-"""From the indices of some problems and their samples' weights, a rough fit with its "sources"."""
+"""From a mask of some problems and their samples' weights, a rough fit with its "sources"."""
 
 
 def find_artefacts(sources: Array, demixing: Array, rank: Array, weight: Array, refit: Refit) -> Array | None:
@@ -36,9 +36,9 @@ def find_artefacts(sources: Array, demixing: Array, rank: Array, weight: Array, 
     n_suspects, n_samples = (xp.count_nonzero(mask, axis=(1, 2)) for mask in (is_suspect, weight))
     if not xp.any(is_open := _could_spoil(sources, size, is_suspect) & (2 * n_suspects < n_samples)):
         return None
-    own = take((sources, size, demixing, rank, weight, n_samples), chosen := indices(is_open))
-    sources, size, demixing, rank, weight, n_samples = own
-    clean = refit(chosen, xp.where(take(is_suspect, chosen), 0.0, weight))
+    own = subset((sources, size, demixing, rank, weight, n_samples, is_suspect), is_open)
+    sources, size, demixing, rank, weight, n_samples, is_left_out = own
+    clean = refit(is_open, xp.where(is_left_out, 0.0, weight))
 
     clean_size, (_, upper) = _sizes(clean["sources"], weight)
     n_huge = xp.count_nonzero(clean_size > _HUGE_RATIO * upper, axis=1, keepdims=True)

@@ -4,7 +4,7 @@ from .._core.backends import namespace
 from .._core.interfaces import Array
 from .._core.linalg import identity, is_complex, power, row_power
 from .._core.samples import average, weighted
-from .._core.stacks import indices, replaced, take
+from .._core.stacks import replaced, subset
 from . import spectra
 from .diagnostics import Summary
 from .estimate import Estimate, count_samples
@@ -37,7 +37,7 @@ def with_spectra(
     before = estimate.W, summary.is_identifiable
     leading = Z[..., : min(Z.shape[-1], spectra.MOST_SPECTRUM_SAMPLES)]
     values = leading, estimate, summary, n_samples, is_faint, may_turn
-    leading, estimate, summary, n_samples, is_faint, may_turn = take(values, indices(is_open))
+    leading, estimate, summary, n_samples, is_faint, may_turn = subset(values, is_open)
 
     is_real, found = not is_complex(xp, Z), spectra.spectrum(spectra.leading_sources(leading, estimate))
     time = xp.where(is_faint, xp.maximum(spectra.correlation_time(found, is_real), 1 + 0 * n_samples), 1.0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .._core.backends import move_like, namespace, to_numpy
 from .._core.interfaces import Array, Fields
 from .._core.linalg import is_complex
-from .._core.stacks import indices, replaced, take
+from .._core.stacks import replaced, subset
 from .artefacts import find_artefacts, find_outlier
 from .engine import Selection, fit_sources
 from .ica_fit import ICAFit
@@ -37,32 +37,32 @@ class Screening:
             if (found := self._artefacts(X, job, fields, is_open)) is None:
                 break
             is_open = xp.any(found, axis=(1, 2))
-            job, chosen = job._replace(weight=xp.where(found, 0.0, _weight(X, job))), indices(is_open)
-            clean = self._with_sources(self.fit, take(X, chosen), take(job, chosen))
-            clean["rejected"] = take(fields["rejected"] | found[:, 0, :], chosen)
+            job = job._replace(weight=xp.where(found, 0.0, _weight(X, job)))
+            clean = self._with_sources(self.fit, subset(X, is_open), subset(job, is_open))
+            clean["rejected"] = subset(fields["rejected"] | found[:, 0, :], is_open)
             fields = {name: replaced(array, is_open, clean[name]) for name, array in fields.items()}
             sources[...] = fields["sources"]
         fields["outlier"] = xp.full_like(fields["rank"], -1)
         if (has_peaks := to_numpy(fields["spikiness"]).max(axis=1) > 1).any():
             is_open = move_like(has_peaks, X)
-            own, own_job = take((sources, job), indices(is_open))
+            own, own_job = subset((sources, job), is_open)
             fields["outlier"] = replaced(fields["outlier"], is_open, find_outlier(own, _weight(own, own_job)))
         return {name: array for name, array in fields.items() if name not in ("sources", "spikiness")}
 
     def _artefacts(self, X: Array, job: Job, fields: Fields, is_open: Array) -> Array | None:
         if not namespace(X).any(is_open):
             return None
-        problems = indices(is_open)
 
-        def refit(chosen: Array, weight: Array) -> Fields:
-            own, (start, _, n_sources), rows = take((X, job, fields["_minimiser"]), take(problems, chosen))
+        def refit(is_chosen: Array, weight: Array) -> Fields:
+            values = subset((X, job, fields["_minimiser"]), is_open)
+            own, (start, _, n_sources), rows = subset(values, is_chosen)
             plan = self.fit.plan._replace(tol=0.0, max_iter=_ROUGH_ITERATIONS, is_resumed=False)
             rough = dataclasses.replace(self.fit, plan=plan, keep_order=True, history=False)
             return self._with_sources(rough, own, Job(start._replace(demixing=rows), weight, n_sources))
 
         weight = _weight(X, job)
-        sources, demixing, rank = take((fields["sources"], fields["demixing"], fields["rank"]), problems)
-        found = find_artefacts(sources, demixing, rank, take(weight, problems), refit)
+        sources, demixing, rank = subset((fields["sources"], fields["demixing"], fields["rank"]), is_open)
+        found = find_artefacts(sources, demixing, rank, subset(weight, is_open), refit)
         return None if found is None else replaced(weight < 0, is_open, found)
 
     def _with_sources(self, fit: ICAFit, X: Array, job: Job) -> Fields:
