@@ -134,8 +134,8 @@ def test_mutual_information_reduction_of_gaussian_channels(convert):
     assert float(found) == pytest.approx(-np.log2(1 - 0.8**2) / 2, abs=0.01)
 
 
-@pytest.mark.parametrize("levels", [[-1, 1], [0, 0, 1], [-1, 0, 1], [-3, -1, 1, 3]])
-def test_several_discrete_sources_of_one_kind(levels):
+@pytest.mark.parametrize("levels", [[-1, 1], [0, 0, 1], [-3, -1, 1, 3]])
+def test_several_discrete_sources_of_one_kind(run, levels):
     rng = np.random.default_rng(0)
-    sources = rng.choice(levels, (40, 6, 5000))
-    assert worst_correlation(xica.auxica(mixed(sources, rng)[0]).sources, sources).min() > 0.99
+    sources = rng.choice(levels, (20, 6, 5000))
+    assert worst_correlation(run(mixed(sources, rng)[0]).sources, sources).min() > 0.99

@@ -11,27 +11,21 @@ each other, and a few fresh starts are tried.
 import dataclasses
 import math
 
-import numpy as np
-
-from .._core.backends import move_like, namespace
+from .._core.backends import namespace
 from .._core.interfaces import Array, Namespace, Record
-from .._core.linalg import adjoint, diagonal, identity, log_volume, orthogonalise, power, row_power, to_double
-from .._core.records import mapped
+from .._core.linalg import adjoint, diagonal, identity, power, row_power
 from .._core.samples import by_source
+from .._core.stacks import replaced, subset
 from .._kernels import Kernels
-from .estimate import Estimate, Plan, count_samples, first_state, rerun
+from .estimate import Estimate, count_samples, rerun
 from .gaussianity import negentropy
-from .learning import learn
-from .models import MODELS
-from .models.learned import Learned
-from .sweeps import sweep_problems
+from .restart import restart
 
 _TURNS = [math.pi / 12 * i for i in (-2, -1, 1, 2, 3)]
 _CLEAR_DEPENDENCE = 30.0  # Of a chi-squared with about four degrees of freedom.
 _FAINT_NEGENTROPY = 0.05  # A Laplace source has 0.07, and a uniform one 0.15.
 _SPARSE_BUMP = 0.6  # A Laplace source has 0.5. Two sparser ones have no false minimum.
 _STRONG_DEPENDENCES = (0.06, 0.3, 0.3, 0.3)  # For each fresh start. The components of EEG reach 0.05.
-_FRESH_STEPS, _LEAST_UNTANGLING = 40, 0.1
 # A turn must gain all of these: so much over T, so much of the pair's negentropy, and so much in itself. Real
 # sources are never quite independent, and a histogram misses their tails, so less would turn them in vain.
 _CLEAR_GAIN, _LEAST_GAIN_SHARE, _LEAST_GAIN = 15.0, 0.1, 0.01
@@ -56,39 +50,11 @@ def escape(kernels: Kernels, Z: Array, estimate: Estimate, before: Array, is_ope
     for seed, least in enumerate(_STRONG_DEPENDENCES):
         if not xp.any(is_tangled := ~is_better & (strongest > least)):
             break
-        other = _started_afresh(kernels, Z, estimate, is_tangled, seed)
-        is_tangled &= _total_negentropy(kernels, Z, other, weight) > (
-            _total_negentropy(kernels, Z, W, weight) + _LEAST_UNTANGLING + _CLEAR_GAIN / n_samples
-        )
-        W, is_better = xp.where(is_tangled, other, W), is_better | is_tangled
+        signals, own = subset((Z, estimate), is_tangled[:, 0, 0])
+        other, is_found = restart(kernels, signals, own, seed)
+        found = xp.where(is_found, other, own.W), is_found
+        W, is_better = replaced((W, is_better), is_tangled[:, 0, 0], found)
     return rerun(estimate._replace(W=W), is_better) if xp.any(is_better) else None
-
-
-def _started_afresh(kernels: Kernels, Z: Array, estimate: Estimate, which: Array, seed: int) -> Array:
-    """W from a random start: by FastICA for seed 0, and with learned densities for the others."""
-    xp, (n_problems, size, n_samples) = namespace(Z), Z.shape
-    rotation = np.linalg.qr(np.random.default_rng(seed).standard_normal((size, size)))[0]
-    W = xp.astype(move_like(rotation, Z), Z.dtype) @ xp.astype(
-        orthogonalise(xp, to_double(xp, estimate.W)), Z.dtype
-    )
-    start = rerun(first_state(W, (), estimate.weight), which)
-    if seed == 0:
-        return sweep_problems(
-            kernels, Z, start, Plan("fastica", MODELS["logcosh"], 0.0, _FRESH_STEPS), None
-        ).W
-    blank = mapped(
-        lambda a: xp.zeros((n_problems, *a.shape), dtype=start.n_iter.dtype, device=Z.device),
-        Learned().start(1, size, n_samples, 0),
-    )
-    return learn(
-        kernels, Z, start._replace(parameters=blank), Plan("auto", Learned(), 1e-3, _FRESH_STEPS), None
-    ).W
-
-
-def _total_negentropy(kernels: Kernels, Z: Array, W: Array, weight: Record) -> Array:
-    """Up to a constant, minus J for the best densities."""
-    xp, (each,) = namespace(Z), kernels.run(negentropy, Z, W, weight)
-    return xp.sum(each, axis=1, keepdims=True) + log_volume(xp, W / xp.sqrt(row_power(xp, W)))
 
 
 @dataclasses.dataclass(frozen=True)
