@@ -161,8 +161,9 @@ def _advance(
     eps = float(xp.finfo(Z.dtype).eps)
     tol = xp.maximum(rounding * xp.max(found.curvature, axis=(-2, -1), keepdims=True), tol)
     trial = _Trial(rise, dot(xp, both_gradients, step), is_flat(xp, found.gradient, tol), length, travel)
-    blur = 4 * eps * xp.sum(1 + xp.abs(found.mean_slope), axis=-2, keepdims=True)  # Of J, by rounding.
-    limits = blur, max_iter, _MOST_REJECTIONS if model.has_bound else MAX_ITER
+    limits: Record = 8 * eps * W.shape[-1], max_iter, _MOST_REJECTIONS  # The first is the rounding of J.
+    if not model.has_bound:  # Its cost is a difference of terms that grow with its slope.
+        limits = 4 * eps * xp.sum(1 + xp.abs(found.mean_slope), axis=-2, keepdims=True), max_iter, MAX_ITER
     progress = now._replace(W=None, parameters=None, weight=None)
     is_taken, running, converged, n_iter, *control = _judged(xp, progress, old.control, trial, limits)
     W, parameters, found = choose(xp, is_taken, (W, parameters, found), (now.W, now.parameters, known))
