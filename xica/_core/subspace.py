@@ -7,7 +7,7 @@ import numpy as np
 
 from .backends import move_like, namespace
 from .interfaces import Array, PerSample
-from .linalg import adjoint, row_power, to_double
+from .linalg import adjoint, cholesky, identity, row_power, tiny, to_double, total_power
 from .samples import average, correlation, covariance, sample_mean, weighted
 from .whitening import NotFiniteError, Whitening
 
@@ -36,7 +36,7 @@ def whiten_leading(signals: Array, n_components: int, center: bool, weight: PerS
         image = to_double(xp, average(signals, times_covariance, Q, mean, weight))
         if not xp.all(xp.isfinite(image)):
             raise NotFiniteError
-        Q = xp.linalg.qr(image)[0]
+        Q = _orthonormal(image)
     moments = average(
         signals, lambda x, Q, m, w: covariance(xp, adjoint(xp, Q) @ (x - m), w), Q, mean, weight
     )
@@ -48,3 +48,13 @@ def whiten_leading(signals: Array, n_components: int, center: bool, weight: PerS
     is_kept, lengths = powers > floor, xp.sqrt(xp.abs(powers))
     matrix, inverse = xp.where(is_kept, axes / lengths, 0), xp.where(is_kept, axes * lengths, 0)
     return Whitening(mean, adjoint(xp, matrix), inverse, xp.count_nonzero(is_kept[:, 0, :], axis=-1))
+
+
+def _orthonormal(columns: Array) -> Array:
+    """QR by Cholesky, which unlike CuPy's takes a stack at once. Each round gains six digits of condition."""
+    xp = namespace(columns)
+    for _ in range(3):
+        gram = adjoint(xp, columns) @ columns
+        ridge = _COVARIANCE_FLOOR * total_power(xp, columns) + tiny(xp, columns)
+        columns = columns @ adjoint(xp, cholesky(xp, gram + ridge * identity(xp, gram))[1])
+    return columns
