@@ -12,8 +12,8 @@ from .models.learned import Density, fitted, ramp_means
 from .rules.quasi_newton import descend, in_single, like
 
 _STEPS, _MOST_ROUNDS = 8, 40
-# A round in which J falls by less than this times K / T is the last at its smoothing.
-_LEAST_GAIN = 0.6
+# A round in which J falls by less than (a K + b K^2) / T is the last at its smoothing.
+_LEAST_GAIN = (0.55, 0.014)
 _FEW_SAMPLES = 1000  # With fewer, a density fits noise that holds its source back, so rounds go on longer.
 _FLAT_GRADIENT = 0.03  # In standard errors.
 # The first rounds see only a density's outline. Its details would trap a mixture of discrete sources.
@@ -29,7 +29,8 @@ def learn(kernels: Kernels, Z: Array, start: Estimate, plan: Plan, watch: Watch 
     (Z, now), is_learning = in_single(Z, start), is_open
     n_samples = count_samples(Z, now)
     one = xp.ones_like(n_samples)
-    least_gain = _LEAST_GAIN * Z.shape[1] / n_samples * xp.minimum(n_samples / _FEW_SAMPLES, one) ** 2
+    least_gain = sum(c * Z.shape[1] ** i for i, c in enumerate(_LEAST_GAIN, 1)) / n_samples
+    least_gain = least_gain * xp.minimum(n_samples / _FEW_SAMPLES, one) ** 2
     finest = xp.maximum(_LAST_SMOOTHING / n_samples, _LEAST_SMOOTHING * one)
     smoothing = xp.maximum(_FIRST_SMOOTHING * one, _FIRST_PSEUDO_SAMPLES / n_samples)
     # On a long signal, a gradient below the user's tolerance may still lead away from a saddle.

@@ -13,7 +13,7 @@ from .ica_fit import ICAFit
 from .start import Start
 
 _MOST_REJECTIONS = 3  # Large artefacts hide smaller ones.
-_ROUGH_ITERATIONS = 24
+_ROUGH_ITERATIONS = 16
 
 
 class Job(NamedTuple):
