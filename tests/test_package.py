@@ -49,6 +49,7 @@ def test_docstring_examples(module):
 @pytest.mark.parametrize(
     ("n_trials", "n_sources", "n_samples"), [(3200, 4, 1000), (1, 4, 3_200_000), (1, 32, 400_000)]
 )
+@pytest.mark.slow
 def test_memory_beside_100_megabytes_of_input(kernels, n_trials, n_sources, n_samples):
     X = mixture(n_sources, n_samples, n_trials=n_trials).signals
     xica.auxica(np.copy(X[:100, :, :30_000]), max_iter=1, tol=0, kernels=kernels)

@@ -50,6 +50,7 @@ def test_a_moment_of_speech_in_long_silence():
     assert matched(xica.separate(audio, RATE).sources, images[:, 0])[1].min() > 10
 
 
+@pytest.mark.slow
 def test_memory_of_the_command_does_not_grow(tmp_path):
     soundfile = pytest.importorskip("soundfile")
     audio, peaks = scene(seconds=20).audio, []

@@ -7,6 +7,7 @@ import xica.cli.paper
 from xica.cli import main
 
 
+@pytest.mark.slow
 def test_prints_the_table_and_keeps_an_earlier_figure(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "figure1.png").write_text("mine")

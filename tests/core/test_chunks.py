@@ -78,6 +78,7 @@ def test_overlapped_chunks_give_what_one_chunk_does(cupy, monkeypatch):
 
 
 @pytest.mark.parametrize("n_sources", [3, 9])
+@pytest.mark.slow
 def test_chunks_on_threads_change_no_bit(monkeypatch, n_sources):
     X = mixture(n_sources, dtype="complex64", n_trials=240).signals
     monkeypatch.setattr(chunks, "chunk_bytes", lambda *_: X.nbytes // 4)

@@ -55,6 +55,7 @@ def test_any_method_can_reject():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("n_channels", "noise"), [(4, 0), (4, 0.02), (10, 0.05)])
 @pytest.mark.parametrize("width", [12, 0.1])
+@pytest.mark.slow
 def test_blinks_and_spikes_are_sources(n_channels, noise, width):
     rng, time = np.random.default_rng(0), np.arange(10_000)
     sources = rng.laplace(size=(8, 4, 10_000))

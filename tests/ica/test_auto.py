@@ -56,6 +56,7 @@ def test_false_minimum_between_two_discrete_sources_is_left(run, monkeypatch):
     assert worst_correlation(run(sources, init=start).sources, sources) < 0.8
 
 
+@pytest.mark.slow
 def test_many_uniform_sources(run):
     sources = np.random.default_rng(0).uniform(-1, 1, (16, 9000))
     X = xica.datasets.random_mixing((16, 16), dtype="f8", seed=0) @ sources
@@ -120,6 +121,7 @@ def test_a_long_problem_reaches_the_sweeps_minimum_in_fewer_passes(shape):
 
 
 @pytest.mark.parametrize("n_sources", [16, 20])
+@pytest.mark.slow
 def test_thread_count_changes_no_bit_with_many_sources(monkeypatch, n_sources):
     X = mixture(n_sources, 40_000).signals
     expected = xica.auxica(X).sources

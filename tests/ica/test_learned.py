@@ -135,6 +135,7 @@ def test_mutual_information_reduction_of_gaussian_channels(convert):
 
 
 @pytest.mark.parametrize("levels", [[-1, 1], [0, 0, 1], [-3, -1, 1, 3]])
+@pytest.mark.slow
 def test_several_discrete_sources_of_one_kind(run, levels):
     rng = np.random.default_rng(0)
     sources = rng.choice(levels, (20, 6, 5000))

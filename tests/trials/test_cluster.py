@@ -27,6 +27,7 @@ def client():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+@pytest.mark.slow
 def test_killed_worker_changes_nothing(client, tmp_path):
     def fatal(rng, shape):
         """The first worker to reach this trial dies in the middle of its chunk."""
@@ -45,6 +46,7 @@ def test_killed_worker_changes_nothing(client, tmp_path):
 
 
 @pytest.mark.parametrize("module", ["dask_cuda", "dask_jobqueue"])
+@pytest.mark.slow
 def test_examples_run_on_this_cluster_instead(client, monkeypatch, tmp_path, module):
     [code] = [code for code in examples("docs/trials.md") if module in code]
     monkeypatch.chdir(tmp_path)

@@ -17,23 +17,23 @@ def find_header(grid: Grid) -> tuple[int, list[str]]:
     counts = np.isfinite(grid.numbers[:, grid.numeric_columns]).sum(axis=1)
     is_setting = grid.is_text[:, 0] & (grid.is_text[:, 0].mean() < 0.5)  # As in "Gain, 1, 1, 1"
     full_rows = np.flatnonzero((counts >= np.median(counts[counts >= min(counts.max(), 1)])) & ~is_setting)
-    if len(full_rows) and _is_numbering(grid, full_rows[0]):
+    if len(full_rows) and _is_numbering(grid, int(full_rows[0])):
         full_rows = full_rows[1:]
     if not (len(full_rows) and counts.any()):
         raise ValueError("found no table of numbers.")
-    first = full_rows[0]
+    first = int(full_rows[0])
 
     # Samples with gaps, and events, may come before the first full row.
     is_word = grid.is_text[:first, grid.numeric_columns]
     codes = grid.codes[:first, grid.numeric_columns][is_word]
     is_word[is_word.copy()] = [not MISSPELT.fullmatch(grid.words[code]) for code in codes]
     has_text = is_word.any(axis=1)
-    rows = {*np.flatnonzero(has_text)[-_MOST_HEADER_ROWS:], *range(min(first, _MOST_HEADER_ROWS))}
+    rows = {*np.flatnonzero(has_text)[-_MOST_HEADER_ROWS:].tolist(), *range(min(first, _MOST_HEADER_ROWS))}
     headers = {row: names for row in sorted(rows) if (names := _as_names(grid, row, first))}
     if not headers:
         is_title = has_text | (grid.widths[:first] <= grid.numeric_columns[-1])
         is_sample = ~is_title & (2 * counts[:first] >= len(grid.numeric_columns))
-        first = np.flatnonzero(is_sample).min(initial=first)
+        first = int(np.flatnonzero(is_sample).min(initial=first))
         return int(np.flatnonzero(is_title[:first]).max(initial=-1)) + 1, []
 
     def n_names(names: list[str]) -> int:

@@ -116,7 +116,9 @@ def _reasons(body: Grid, names: list[str], selection: Selection) -> Array:
 def _check_cells(body: Grid, is_sample: Array, names: list[str], reasons: Array, n_named: int) -> None:
     is_channel, width = reasons == "", max(n_named, int(np.median(body.widths[is_sample])))
     is_extra = np.isfinite(body.numbers[:, width:]) & (reasons[width:] != "in --skip")
-    for row in np.flatnonzero(is_sample & (is_extra.any(axis=1) | (body.widths > len(names) + 1)))[:1]:
+    for row in np.flatnonzero(is_sample & (is_extra.any(axis=1) | (body.widths > len(names) + 1)))[
+        :1
+    ].tolist():
         if is_extra[row].any() or np.isfinite(body.numbers[row, -1]):
             raise ValueError(
                 f"{body.place(row)} has {body.widths[row]} cells, and the others have {width}. Remove the "
@@ -130,7 +132,7 @@ def _check_cells(body: Grid, is_sample: Array, names: list[str], reasons: Array,
         if cells <= set(names):
             raise ValueError(f"{body.place(row)} repeats the header. Put each table in a file of its own.")
         is_wrong[row] |= is_channel & (len(cells) == 1 < is_channel.sum())
-    for row, column in np.argwhere(is_wrong)[:1]:
+    for row, column in np.argwhere(is_wrong)[:1].tolist():
         raise ValueError(
             f"{body.place(row)} has {body.cell(row, column)!r} for {names[column]!r}. Put a plain number "
             f"there, leave the cell empty, or pass --skip {names[column]!r}."

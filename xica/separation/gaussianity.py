@@ -30,7 +30,7 @@ class _SharesAbove:
 
     def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> Record:
         u = (amplitude(xp, y) if is_complex(xp, y) else y) * (1 / _WIDTH)
-        return (), [xp.minimum(xp.maximum(u - at / _WIDTH, 0.0), 1.0) for at in _EDGES[is_complex(xp, y)]]
+        return (), (xp.minimum(xp.maximum(u - at / _WIDTH, 0.0), 1.0) for at in _EDGES[is_complex(xp, y)])
 
 
 def negentropy(xp: Namespace, Z: Array, W: Array, weight: Record) -> Array:

@@ -14,6 +14,7 @@ Only neighbouring hats overlap, so v solves a tridiagonal system.
 import dataclasses
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,12 +109,17 @@ class _Ramps:
     pairs = ()
 
     def pointwise(self, xp: Namespace, y: Array, /, *values: Record) -> Record:
-        (u, knots), terms = _argument(xp, y), []
+        return (), self._terms(xp, y)
+
+    def _terms(self, xp: Namespace, y: Array) -> Iterator[Array]:
+        """One at a time, since array code would otherwise hold forty tiles."""
+        u, knots = _argument(xp, y)
         for low, high in itertools.pairwise(knots):
             ramp = (xp.minimum(xp.maximum(u, low), high) - low) * (1 / (high - low))
-            terms += [ramp, ramp * ramp, xp.astype(u > low, u.dtype)]
-            terms += [ramp * (1 / u)] if is_complex(xp, y) else []
-        return (), [*terms, xp.astype(u > knots[-1], u.dtype)]
+            yield from (ramp, ramp * ramp, xp.astype(u > low, u.dtype))
+            if is_complex(xp, y):
+                yield ramp * (1 / u)
+        yield xp.astype(u > knots[-1], u.dtype)
 
 
 def ramp_means(xp: Namespace, Z: Array, W: Array, weight: Record) -> Array:
