@@ -63,6 +63,7 @@ def quasi_newton(
         search = choose(
             xp, ~estimate.running, search, _restarted(xp, like(Z, search_in_single), estimate.running)
         )
+    del rough  # It is half the size of the signals.
     while True:
         search = _search(kernels, Z, search, plan, watch)
         now = search.estimate
