@@ -7,7 +7,7 @@ import soundfile
 
 from tests.support.audio import RATE, scene, worst_snr
 from tests.support.checks import mixture, worst_correlation
-from tests.support.docs import ROOT, examples, few_trials
+from tests.support.docs import ROOT, examples, few_trials, shown_output
 
 
 @pytest.fixture(autouse=True)
@@ -20,16 +20,19 @@ def run_page(page):
     return names
 
 
+WITH_OUTPUT = ["README.md", *(f"docs/{name}.md" for name in ("cca", "concepts", "ica", "rbbm", "regression"))]
+
+
 def test_no_page_with_examples_is_forgotten():
     pages = {path.stem for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")] if examples(path)}
-    here = {"README", "audio", "concepts", "ecg", "eeg", "ica", "trials"}
-    in_test_manual, in_test_reference_pages = {"cca", "rbbm", "regression"}, {"extending"}
-    assert pages == here | in_test_manual | in_test_reference_pages
+    here = {Path(page).stem for page in WITH_OUTPUT} | {"audio", "ecg", "eeg", "trials"}
+    assert pages == here | {"extending"}  # That one is in test_reference_pages.
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/ica.md"])
-def test_examples_run(page):
-    assert run_page(page)["result"].converged.all()
+@pytest.mark.parametrize("page", WITH_OUTPUT)
+def test_examples_print_what_they_say(page, capsys):
+    run_page(page)
+    assert capsys.readouterr().out.split() == shown_output(page) != []
 
 
 def test_audio_examples_run():
@@ -39,11 +42,6 @@ def test_audio_examples_run():
     assert worst_snr(names["result"].sources, images[:, 0]) > 12
     assert worst_snr(names["talkers"], images[:, 0]) > 10
     assert names["separated"].shape == (2, 160)
-
-
-def test_concepts_example_runs():
-    names = run_page("docs/concepts.md")
-    assert names["lesson"].accuracy(names["answers"]) >= 0.95
 
 
 def test_ecg_example_runs():
@@ -67,7 +65,6 @@ def test_eeg_example_runs():
 
 def test_trials_examples_run():
     """Those for clusters are in test_cluster."""
-    pytest.importorskip("picard")
     local = [code for code in examples("docs/trials.md") if "dask" not in code]
     exec(few_trials("\n".join(local)), names := {})
     assert names["snr"] == pytest.approx(names["worst"].snr, abs=0.1)

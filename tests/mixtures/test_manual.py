@@ -1,20 +1,9 @@
 import doctest
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import xica
-
-
-@pytest.mark.parametrize("page", ["cca.md", "regression.md", "rbbm.md"])
-def test_examples_print_what_they_say(page, capsys):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
-    code = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
-    exec(code, {})
-    shown = re.findall(r"^print\([^\n]*  # ([^\n]*)|^```text\n(.*?)```", text, re.MULTILINE | re.DOTALL)
-    assert capsys.readouterr().out.split() == " ".join(map("".join, shown)).split() != []
 
 
 @pytest.mark.parametrize(
