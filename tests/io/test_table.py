@@ -201,7 +201,7 @@ def test_r_writes_no_name_above_its_row_names(tmp_path, separator, labels):
     np.testing.assert_array_equal(table.signals, SIGNALS)
 
 
-@pytest.mark.parametrize("missing", ["", "NaN", "NA", "#N/A", "#DIV/0!", "-inf"])
+@pytest.mark.parametrize("missing", ["", "NaN", "NA", "#N/A", "#DIV/0!", "-inf", "-"])
 @pytest.mark.parametrize("extra", [[], [STEPS / 100], [[f"10:00:{n // 50}" for n in STEPS], ["rest"] * N]])
 def test_gaps_keep_their_place(tmp_path, missing, extra):
     expected = SIGNALS.copy()
@@ -252,6 +252,12 @@ def test_channels_are_kept_by_name_or_pattern_in_the_files_order(tmp_path, kept)
     assert read_lines(tmp_path, "x,y,z [uV]", *lines(*SIGNALS), kept=kept).names == ["x", "z [uV]"]
 
 
+LABCHART = (
+    "Interval=\t0.004 s\nChannelTitle=\tx\ty\tz\nRange=\t2.000 V\t5.0 kPa\t10.000 V\n"
+    "UnitName=\tmL/s\tkPa\tmmHg\nTopValue=\t*\t51.5\t170.25"
+)
+
+
 @pytest.mark.parametrize(
     ("top", "row"),
     [
@@ -266,14 +272,31 @@ def test_channels_are_kept_by_name_or_pattern_in_the_files_order(tmp_path, kept)
         ("sep=;\nt;x;y;z\nseconds;volts;volts;volts", "{1};{2};{3};{4}"),
         ("date x y z", "2027-01-05 10:00:{1:06.3f} {2:12.4f} {3:12.4f} {4:12.4f}"),
         ("when\tx\ty\tz\ttrial", "Tue Jan 5 2027\t{2}\t{3}\t{4}\ttrial {0}"),
+        (LABCHART, "{1}\t{2}\t{3}\t{4}"),
+        (LABCHART, "{2}\t{3}\t{4}"),
+        (
+            '# OpenSignals Text File Format\n# {"A": {"column": ["nSeq", "x", "y", "z"], "mode": 0}}\n# End',
+            "{0}\t{2}\t{3}\t{4}\t",
+        ),
     ],
-    ids=["PhysioNet", "BIOPAC", "LabVIEW", "OpenSignals", "Emotiv", "Excel", "logger", "dates"],
+    ids=[
+        *("PhysioNet", "BIOPAC", "LabVIEW", "comments", "Emotiv", "Excel", "logger", "dates"),
+        *("LabChart", "LabChart without time", "OpenSignals"),
+    ],
 )
 def test_the_layouts_of_recorders(tmp_path, top, row):
     rows = (row.format(step % 16, step / 250, *SIGNALS[:, step]) for step in STEPS)
     table = read_lines(tmp_path, top, *rows)
     assert table.names == ["x", "y", "z"]
     np.testing.assert_allclose(table.signals, SIGNALS)
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_the_counts_below_biopacs_names_are_no_sample(tmp_path, separator):
+    rows = lines(["CH1", N], ["CH2", N], ["CH40", N], separator=separator)
+    table = read_lines(tmp_path, "4 msec/sample", *rows, *lines(*SIGNALS, separator=separator))
+    assert table.names == ["CH1", "CH2", "CH40"]
+    np.testing.assert_array_equal(table.signals, SIGNALS)
 
 
 def random_table(random):

@@ -36,35 +36,47 @@ ASPECT = _ENDS[-1]
 
 
 def appearance(images: Array) -> Array:
-    """From (n, height, width, 3) to the `GROUPS` side by side and the `ASPECT`, whatever the resolution.
+    """From (n, height, width, 3) to the `GROUPS` side by side and the `ASPECT`, whatever the resolution."""
+    xp, (_, height, width, _) = namespace(images), images.shape
+    groups, contrast, mask, moments = _segmented(images)
+    (row, tall), (column, wide) = moments
+    step = xp.hypot(tall, wide) * (2 * _CROP_RADII / _CROP)
+    down = _sampler(xp, row, step, _CROP, mask.shape[1])
+    across = _sampler(xp, column, step, _CROP, mask.shape[2])
+    silhouette = down @ mask @ across.mT
+    position = xp.stack([row / mask.shape[1], column / mask.shape[2]], axis=-1)
+    outline = xp.sum(xp.reshape(silhouette, (-1, _CROP // 2, 2, _CROP // 2, 2)), axis=(2, 4)) / _CROP
+    symmetry, aspect = _symmetry(xp, silhouette) / (4 * _CROP), xp.full_like(row, math.log(width / height))
+    return _side_by_side(xp, [*groups, position, outline, symmetry, _texture(xp, contrast), aspect])
 
-    The object is all that differs from the colour of the border.
+
+def colour_and_size(images: Array) -> Array:
+    """The first three groups of `appearance`, which are enough to tell whether there is an object."""
+    return _side_by_side(namespace(images), _segmented(images)[0])
+
+
+def _segmented(images: Array) -> tuple[list[Array], Array, Array, list[tuple[Array, Array]]]:
+    """The object is all that differs from the median colour of the border.
+
+    Gives the groups colour, background and size; each pixel's distance from the background; the object's
+    mask; and the mean and deviation of its rows and of its columns.
     """
-    xp = namespace(images)
-    n, height, width, _ = images.shape
+    xp, (_, height, width, _) = namespace(images), images.shape
     scale = math.sqrt(_WORKING_PIXELS / (height * width))
     planes = resized(images, max(round(height * scale), 3), max(round(width * scale), 3))
     background = _border_quantile(xp, planes, 0.5)
     contrast = xp.sqrt(xp.sum((planes - background) ** 2, axis=1))
     mask = _object_mask(xp, contrast)
     area = xp.sum(mask, axis=(1, 2))
-    (row, tall), (column, wide) = (_mean_and_spread(xp, xp.sum(mask, axis=axis)) for axis in (2, 1))
-    extents = [xp.sum(xp.max(mask, axis=axis), axis=1) for axis in (2, 1)]
-    step = xp.hypot(tall, wide) * (2 * _CROP_RADII / _CROP)
-    down = _sampler(xp, row, step, _CROP, mask.shape[1])
-    across = _sampler(xp, column, step, _CROP, mask.shape[2])
-    silhouette = down @ mask @ across.mT
-    groups = {
-        "colour": xp.sum(planes * mask[:, None, ...], axis=(2, 3)) / (255 * area[:, None]),
-        "background": background / 255,
-        "size": xp.log(xp.stack([tall, wide, xp.sqrt(area), *extents], axis=-1)),
-        "position": xp.stack([row / mask.shape[1], column / mask.shape[2]], axis=-1),
-        "outline": xp.sum(xp.reshape(silhouette, (n, _CROP // 2, 2, -1, 2)), axis=(2, 4)) / _CROP,
-        "symmetry": _symmetry(xp, silhouette) / (4 * _CROP),
-        "texture": _texture(xp, contrast),
-    }
-    columns = [*(groups[name] for name in GROUPS), xp.full_like(area, math.log(width / height))]
-    return xp.astype(xp.concat([xp.reshape(column, (n, -1)) for column in columns], axis=1), xp.float64)
+    (_, tall), (_, wide) = moments = [_mean_and_spread(xp, xp.sum(mask, axis=axis)) for axis in (2, 1)]
+    colour = xp.sum(planes * mask[:, None, ...], axis=(2, 3)) / (255 * area[:, None])
+    sides = [xp.sum(xp.max(mask, axis=axis), axis=1) for axis in (2, 1)]
+    size = xp.log(xp.stack([tall, wide, xp.sqrt(area), *sides], axis=-1))
+    return [colour, background / 255, size], contrast, mask, moments
+
+
+def _side_by_side(xp: Namespace, groups: list[Array]) -> Array:
+    return xp.astype(xp.concat([xp.reshape(x, (x.shape[0], -1)) for x in groups], axis=1), xp.float64)
 
 
 def resized(images: Array, height: int, width: int) -> Array:

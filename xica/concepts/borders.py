@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.backends import move_like, namespace, to_numpy
 from .._core.interfaces import Array
-from .appearance import COLUMNS, appearance
+from .appearance import COLUMNS, colour_and_size
 
 type Features = Callable[[Array], Array]
 """From a stack of images to a row for each."""
@@ -53,7 +53,7 @@ def without_frame(features: Features, aspects: Array | None) -> Features:
             rows = np.flatnonzero((widths == own).all(axis=1))
             pictures = _inside(xp.take(images, move_like(rows, images), axis=0), own, aspects)
             is_thin = (own <= _SURELY_FRAME * np.repeat(images.shape[1:3], 2)).all()
-            is_framed = is_thin | shows_object(appearance(pictures))
+            is_framed = is_thin | shows_object(colour_and_size(pictures))
             places[rows[is_framed]] = sum(part.shape[0] for part in parts) + np.flatnonzero(is_framed)
             parts.append(features(pictures))
         return xp.take(xp.concat(parts), move_like(places, images), axis=0)

@@ -47,7 +47,8 @@ def _frames(xp: Namespace, waves: Array, starts: Array, window: int) -> Array:
 
 def _cepstra(xp: Namespace, frames: Array, is_inside: Array, sample_rate: float) -> Array:
     taper, bands, cosines = (move_like(table, frames) for table in _tables(sample_rate))
-    spectrum = xp.fft.rfft(frames * taper, n=2 * (bands.shape[0] - 1))
+    # The scale cancels below. Without a `norm`, NumPy works in double precision and takes four times as long.
+    spectrum = xp.fft.rfft(frames * taper, n=2 * (bands.shape[0] - 1), norm="ortho")
     energy = xp.where(is_inside[..., None], xp.abs(spectrum) ** 2 @ bands, 0.0)
     return xp.log(energy / xp.max(energy, axis=(1, 2), keepdims=True) + _BAND_FLOOR) @ cosines
 

@@ -11,7 +11,7 @@ from .._core.backends import Backend, load, namespace, resolve_backend, stage, t
 from .._core.interfaces import Array
 from .._core.stacks import join, spans
 from ..io.image import read_image
-from .appearance import ASPECT, appearance, resized
+from .appearance import COLUMNS, appearance, colour_and_size, resized
 from .borders import Features, shows_object, without_frame
 from .framing import without_padding
 from .hlac import STRIDES, chroma_features
@@ -72,7 +72,7 @@ def describe_chroma(
         return chroma_features(rgb)
 
     def with_looks(rgb: Array) -> Array:
-        return namespace(rgb).concat([appearance(rgb), at_size(rgb)], axis=1)
+        return namespace(rgb).concat([colour_and_size(rgb), at_size(rgb)], axis=1)
 
     aspects = np.log([size[1] / size[0]])
     features = without_padding(without_frame(with_looks, aspects) if needs_object else at_size, aspects)
@@ -80,9 +80,9 @@ def describe_chroma(
     if not needs_object:
         return rows
     with working_on(rows):
-        check_coloured(items, rows[:, ASPECT + 1 :])
+        check_coloured(items, chroma := rows[:, COLUMNS["size"].stop :])
         check_objects(items, rows)
-        return rows[:, ASPECT + 1 :]
+    return chroma
 
 
 def check_objects(items: Items, looks: Array, landmarks: Array | None = None) -> None:

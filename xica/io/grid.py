@@ -14,12 +14,13 @@ import numpy as np
 
 from .._core.interfaces import Array
 from .numerals import decimal_mark, is_number, number_reader
+from .recorders import HEADER_LINES, plain_header
 from .text import DELIMITERS
 
 _LINES_TO_JUDGE_BY, _CHARACTERS_TO_JUDGE_BY = 100, 2000
 _BLOCK_CELLS, _FIRST_BLOCK_LINES, _COLUMN_GROUPS = 2**17, 32, 64
 _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]?([,;|\s]|$))|%|//)+")  # But not a spreadsheet's #DIV/0!
-_MISSING = re.compile(r"|[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|[.?]|#[A-Z/0]+[!?]|#n/a", re.IGNORECASE)
+_MISSING = re.compile(r"|[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|[-.?]|#[A-Z/0]+[!?]|#n/a", re.IGNORECASE)
 _POINT_FOR_COMMA = str.maketrans(",.", ".?")
 _TYPESET = str.maketrans("\u2212", "-", "\u00a0\u202f")  # A minus sign, and spaces between thousands.
 _TYPESET |= {0xFEE0 + sign: sign for sign in b"0123456789.+-"}  # Their full-width forms
@@ -68,6 +69,7 @@ def parse(text: str, decimal: str | None) -> Grid:
     """Blank lines are left out. A comment is a row of words."""
     lines = (text if text.isascii() else text.translate(_TYPESET)).splitlines()
     del text
+    lines[:HEADER_LINES] = plain_header(lines[:HEADER_LINES])
     places = np.flatnonzero([not (line.isspace() or line == "") for line in lines])
     picked = places[np.linspace(0, len(places) - 1, min(_LINES_TO_JUDGE_BY, len(places)), dtype=int)]
     delimiter, decimal, width = _dialect({i + 1: lines[i] for i in picked}, decimal)

@@ -8,21 +8,8 @@ import numpy as np
 from .._core.interfaces import Array
 
 LONGEST_SIDE = 320  # That of the slides' images. Photographs are reduced as they are read.
-_TURNS = dict(
-    enumerate(
-        [
-            "FLIP_LEFT_RIGHT",
-            "ROTATE_180",
-            "FLIP_TOP_BOTTOM",
-            "TRANSPOSE",
-            "ROTATE_270",
-            "TRANSVERSE",
-            "ROTATE_90",
-        ],
-        2,
-    )
-)
-"""What makes an image upright, by its EXIF orientation."""
+_TO_UPRIGHT = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
+_TO_UPRIGHT |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}  # By EXIF orientation.
 
 
 def read_image(path: str | os.PathLike[str]) -> Array:
@@ -42,7 +29,7 @@ def from_pillow(image: Any) -> Array:
 
     # `ImageOps.exif_transpose` also writes the tags back, which fails if any has the wrong type.
     image.load()  # This turns a TIFF upright, and removes its tag.
-    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
+    turn = _TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation))
     image = image.transpose(Image.Transpose[turn]) if turn else image.copy()
     if image.mode.startswith("I"):  # Plain "I" does not say how many of its 32 bits are used.
         white = 255 if image.mode == "I" and image.getextrema()[1] <= 255 else 65535
