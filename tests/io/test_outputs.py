@@ -7,8 +7,8 @@ import sys
 import pandas as pd
 import pytest
 
+from xica.io.export import write_frame
 from xica.io.outputs import output_files
-from xica.io.text import write_frame
 
 OLD = {"a_0": "old", "a_1": "old", "a_2": "old", "a_3": "mine"}
 NEW = {"a_0": "new", "a_1": "new", "a_3": "mine"}

@@ -10,9 +10,10 @@ import numpy as np
 
 from ..io import eeg
 from ..io.channels import Selection
+from ..io.export import write_channels, write_matrix, write_sources
+from ..io.notes import as_ranges
 from ..io.outputs import output_files
-from ..io.signals import SignalFile, read_signals, write_channels, write_sources
-from ..io.text import spans
+from ..io.signals import SignalFile, read_signals
 from ..separation.ica import auxica
 from ..separation.models import MODELS
 from ..separation.result import ICAResult
@@ -20,39 +21,28 @@ from ..separation.rules import RULES
 from ._delays import delayed_share
 from ._options import add_backend, add_output
 
+type Writer = Callable[[Path, ICAResult], object]
+
 _AUXICA_OPTIONS = ("n_components", "method", "contrast", "max_iter", "tol", "backend")
 _MOST_DELAYED_SHARE = 0.05
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files",
-        type=Path,
-        nargs="+",
-        metavar="FILE",
-        help="one recording, or a file for each of its channels",
-    )
+    add = parser.add_argument
+    add("files", type=Path, nargs="+", metavar="FILE", help="one recording, or a file for each channel")
     add_output(parser, "the folder to write to", "NAME_ica")
-    parser.add_argument(
-        "--plot", action="store_true", help="also draw the sources, convergence and scalp maps"
-    )
-    parser.add_argument(
-        "--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,"
-    )
+    add("--plot", action="store_true", help="also draw the sources, convergence and scalp maps")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,")
     for option, what in (("--channels", "the only channels to use"), ("--skip", "channels to leave out")):
         text = f'{what}, as in Fz,Cz or "RAW_*"; may be repeated'
-        parser.add_argument(option, action="append", default=[], metavar="NAMES", help=text)
-    parser.add_argument(
-        "-n",
-        "--n-components",
-        type=components,
-        help="how many sources, a share of the variance such as 0.99, or auto (default: the data's rank)",
-    )
-    parser.add_argument("--no-reject", action="store_true", help="also fit glitches and bursts")
-    parser.add_argument("--method", choices=("auto", *RULES), default="auto")
-    parser.add_argument("--contrast", choices=MODELS, default="auto")
-    parser.add_argument("--max-iter", type=int, default=1000)
-    parser.add_argument("--tol", type=float, help="the bound on the relative gradient")
+        add(option, action="append", default=[], metavar="NAMES", help=text)
+    text = "how many sources, a share of the variance such as 0.99, or auto (default: the data's rank)"
+    add("-n", "--n-components", type=components, help=text)
+    add("--no-reject", action="store_true", help="also fit glitches and bursts")
+    add("--method", choices=("auto", *RULES), default="auto")
+    add("--contrast", choices=MODELS, default="auto")
+    add("--max-iter", type=int, default=1000)
+    add("--tol", type=float, help="the bound on the relative gradient")
     add_backend(parser, "numpy")
 
 
@@ -111,18 +101,14 @@ def _fit(recording: SignalFile, options: argparse.Namespace) -> ICAResult:
     )
 
 
-def _writers(
-    recording: SignalFile, stem: str, with_plots: bool
-) -> Iterator[tuple[str, Callable[[Path, ICAResult], object]]]:
+def _writers(recording: SignalFile, stem: str, with_plots: bool) -> Iterator[tuple[str, Writer]]:
+    """The name of each file that the run may write, and the function that writes it."""
     signals, suffix, names, rate, is_good, *_, info = recording
     yield "result.npz", lambda path, result: result.save(path)
     yield f"sources{suffix}", lambda path, result: write_sources(path, result.sources, recording)
-    if suffix == ".npy":
-        yield "demixing.npy", lambda path, result: np.save(path, result.demixing)
-        yield "mixing.npy", lambda path, result: np.save(path, result.mixing)
-    else:
-        yield "demixing.csv", lambda path, result: np.savetxt(path, result.demixing, delimiter=",")
-        yield "mixing.csv", lambda path, result: np.savetxt(path, result.mixing, delimiter=",")
+    matrix_suffix = ".npy" if suffix == ".npy" else ".csv"
+    yield f"demixing{matrix_suffix}", lambda path, result: write_matrix(path, result.demixing)
+    yield f"mixing{matrix_suffix}", lambda path, result: write_matrix(path, result.mixing)
     if names and signals.ndim == 2:
         yield "channels.csv", lambda path, result: write_channels(path, names, result.mixing, result.demixing)
     if info:
@@ -150,9 +136,9 @@ def _report(recording: SignalFile, result: ICAResult) -> Iterator[tuple[str, str
         yield "Channels", ", ".join(map(repr, recording.names))
     yield from (("Left out", note) for note in recording.left_out)
     if recording.is_good is not None and len(bad := np.flatnonzero(~recording.is_good)):
-        yield "Marked bad" if recording.info else "Gaps", f"{len(bad)} samples, not fitted: {spans(bad)}"
+        yield "Marked bad" if recording.info else "Gaps", f"{len(bad)} samples, not fitted: {as_ranges(bad)}"
     if count := result.rejected.sum():
-        where = "" if batch else f": {spans(np.flatnonzero(result.rejected))}"
+        where = "" if batch else f": {as_ranges(np.flatnonzero(result.rejected))}"
         yield "Rejected", f"{count} samples as artefacts, not fitted but kept in the sources{where}"
     yield "Rank", _span(result.rank)
     yield "Sources", f"{result.sources.shape[-2]}, of which {_span(result.subgaussian.sum(-1))} sub-Gaussian"

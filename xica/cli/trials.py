@@ -5,8 +5,8 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
+from ..io.export import write_frame
 from ..io.outputs import output_files
-from ..io.text import write_frame
 from ._options import add_backend
 
 _OVERRIDES = ("out", "n_trials", "backend", "memory")

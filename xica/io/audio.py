@@ -39,7 +39,7 @@ def _open(source: AudioSource) -> Any:
     """A decoder, with `sample_rate`, `n_channels`, `n_samples` and `blocks`."""
     if isinstance(source, str | os.PathLike):
         return _decoder(Path(source), _name(source))
-    # It will be read more than once, and may not fit in memory.
+    # A stream is copied to disk, since it is read more than once and may not fit in memory.
     with contextlib.ExitStack() as stack:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "audio"
         with contextlib.suppress(AttributeError, OSError):  # A pipe cannot be rewound.
@@ -83,7 +83,7 @@ class AudioFiles:
 
     def __init__(self, sources: Sequence[AudioSource]) -> None:
         self._names, self._decoders = list(map(_name, sources)), list(map(_open, sources))
-        rates, lengths = zip(*((own.sample_rate, own.n_samples) for own in self._decoders), strict=True)
+        rates, lengths = zip(*((one.sample_rate, one.n_samples) for one in self._decoders), strict=True)
         check_equal(self._names, rates, "sample rates", "Hz")
         check_equal(self._names, lengths, "lengths", "samples")
         self.name, self.sample_rate = " + ".join(self._names), rates[0]

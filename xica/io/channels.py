@@ -30,18 +30,10 @@ def _matches(names: Sequence[str], patterns: Sequence[str]) -> Array:
     folded, found = [name.casefold() for name in names], np.zeros(len(names), bool)
     for given in patterns:
         for pattern in [given] if given.casefold() in folded else given.split(","):
-            own = pattern.strip().casefold()
-            matches = [name == own if own in folded else fnmatch.fnmatchcase(name, own) for name in folded]
+            key = pattern.strip().casefold()  # A name such as "x [uV]" is no pattern.
+            matches = [name == key if key in folded else fnmatch.fnmatchcase(name, key) for name in folded]
             if not any(matches):
                 shown = ", ".join(map(repr, names[:_MOST_NAMES_SHOWN]))
                 raise ValueError(f"no channel or column is named {pattern!r}. They are {shown}.")
             found |= matches
     return found
-
-
-def left_out(names: Sequence[str], reasons: Array) -> list[str]:
-    """A line of the report for each reason."""
-    groups: dict[str, list[str]] = {}
-    for name, reason in zip(names, reasons, strict=True):
-        groups.setdefault(reason, []).append(repr(name))
-    return [f"{', '.join(own)}: {reason}" for reason, own in groups.items() if reason]

@@ -24,7 +24,8 @@ def is_clock(column: Array, name: str = "") -> bool:
     if n_falls == 0 or len(steps) < _FEWEST_STEPS:
         return not n_falls
     is_named = CLOCK_NAME.search(name) is not None
-    # A channel that drifts must not pass for a clock that jitters, so more jitter needs other evidence.
+    # A clock that jitters still rises over `lag` samples. So would a channel that drifts, over a long lag,
+    # which is therefore allowed only with a clock's name or the values of Unix time.
     lag = len(values) // _FEWEST_STEPS
     lag = lag if is_named or values.min() > _UNIX_TIME else min(lag, _JITTER_SAMPLES)
     if n_rises == 0 or (values[lag:] >= values[:-lag]).all() or (is_named and n_rises > 3 * n_falls):
@@ -33,7 +34,7 @@ def is_clock(column: Array, name: str = "") -> bool:
 
 
 def _has_equal_steps(values: Array, steps: Array) -> bool:
-    """Where a counter wraps, it takes a step like any other."""
+    """Steps are taken modulo the range, so that a counter's wrap equals the others."""
     step = np.median(steps[steps > 0])
     steps = steps[steps != 0] % (np.ptp(values) + step)
     return bool(np.mean(abs(steps - step) < step / 2) > 0.9)

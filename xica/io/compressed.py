@@ -17,23 +17,23 @@ import av
 import numpy as np
 
 from .._core.interfaces import Array
+from . import flac
 from .audio import NotAudioError
-from .ogg import check_pages
+from .ogg import OUT_OF_TIME, check_pages
 
 _TIMESTAMPED = {"flac", "mov", "matroska", "mpegts", "flv", "asf"}
 _WITH_DURATION = {"flac", "mov", "matroska", "caf"}  # That of the others may be a guess from the bit rate.
 _ENDED_BY_HEADER = {"wav", "w64", "aiff", "au", "caf"}
 _JITTER_SECONDS, _CODEC_DELAY_SECONDS, _LONGEST_GAP_SECONDS = 0.1, 0.2, 600
-_MP3_FRAME, _MP3_JOINT = (
-    re.compile(rb"\xff[\xe0-\xff]"),
-    re.compile(rb"ID3|TAG|APETAGEX|\xff.{5}\0+(Xing|Info)", re.S),
-)
-_FLAC_START, _SEARCH_BYTES = re.compile(rb"fLaC[\0\x80]\0\0\x22"), 2**20
+_MP3_FRAME = re.compile(rb"\xff[\xe0-\xff]")
+_MP3_JOINT = re.compile(rb"ID3|TAG|APETAGEX|\xff.{5}\0+(Xing|Info)", re.S)  # What ends or starts a file
 _OPUS_RATES = (8000, 12_000, 16_000, 24_000, 48_000)
 _VORBIS_ORDER = ("FL", "FC", "FR", "SL", "SR", "BL", "BC", "BR", "LFE")
 
 
 class Compressed:
+    """A decoder. Raises `NotAudioError` if FFmpeg finds no sound in the file."""
+
     def __init__(self, path: Path, name: str) -> None:
         self._path, self._name = path, name
         self._warned: set[str] = set()
@@ -43,7 +43,7 @@ class Compressed:
             self._layout = first.sample_rate, first.layout.nb_channels
             self.sample_rate, self.n_channels = self._layout
             self._order = list(range(self.n_channels))
-            self._starts, self._is_cut = _flac_starts(path) if part.kind == "flac" else [0], False
+            self._starts, self._is_cut = flac.stream_starts(path) if part.kind == "flac" else [0], False
             if part.kind == "ogg":
                 self._starts, self._is_cut = check_pages(path, name)
                 self._follow_ogg_header(part.codec, [channel.name for channel in first.layout.channels])
@@ -54,7 +54,7 @@ class Compressed:
         """FFmpeg reorders channels as loudspeakers, and gives Opus at 48 kHz whatever it was recorded at."""
         if codec.name == "libopus":
             rate = int.from_bytes(codec.extradata[12:16], "little") or _OPUS_RATES[-1]
-            self.sample_rate = next((own for own in _OPUS_RATES if own >= rate), _OPUS_RATES[-1])
+            self.sample_rate = next((valid for valid in _OPUS_RATES if valid >= rate), _OPUS_RATES[-1])
         if codec.name != "flac" and set(channels) <= set(_VORBIS_ORDER):
             self._order.sort(key=lambda number: _VORBIS_ORDER.index(channels[number]))
 
@@ -80,9 +80,8 @@ class Compressed:
             if isinstance(frame, float):
                 yield np.broadcast_to(np.float32(0), (round(frame * self.sample_rate), self.n_channels))
             else:
-                yield from (
-                    own.to_ndarray().reshape(-1, self.n_channels) for own in resampler.resample(frame)
-                )
+                for converted in resampler.resample(frame):
+                    yield converted.to_ndarray().reshape(-1, self.n_channels)
 
     def _frames(self) -> Iterator[Any]:
         """Decoded frames, and between them the seconds of any that are lost."""
@@ -98,12 +97,9 @@ class Compressed:
                 is_timed = part.kind in _TIMESTAMPED and frame.pts is not None
                 gap = frame.time - end if is_timed else 0.0
                 # An MP3 that was cut from a stream starts with a part of a frame.
-                if (
-                    has_failed and not is_timed and (seconds or part.kind != "mp3")
-                ) or gap > _LONGEST_GAP_SECONDS:
-                    raise ValueError(
-                        f"{self._name} is damaged at {seconds:.2f} s, and the rest would be out of time."
-                    )
+                is_mid_stream = seconds or part.kind != "mp3"
+                if (has_failed and not is_timed and is_mid_stream) or gap > _LONGEST_GAP_SECONDS:
+                    raise ValueError(f"{self._name} is damaged at {seconds:.2f} s, {OUT_OF_TIME}")
                 if gap > (0.5 / frame.sample_rate if has_failed or part.kind == "flac" else _JITTER_SECONDS):
                     self._warn(f"is damaged. Silence takes the place of {gap:.2f} s from {seconds:.2f} s on.")
                     seconds += gap
@@ -139,7 +135,7 @@ class _Part:
 
     def __init__(self, path: Path, name: str, start: int, stop: int) -> None:
         self._url, self._name, self._start = f"subfile,,start,{start},end,{stop},,:file:{path}", name, start
-        self._reached = 0.0
+        self._end_time = 0.0
         self.joint = 0
         """Where another MP3 file starts, once decoding has got there."""
 
@@ -155,9 +151,7 @@ class _Part:
                     raise NotAudioError(f"Cannot read {self._name} as audio: it has no sound track.")
                 self.codec = _codec(self._stream.codec_context)
                 start = 0 if self.kind == "flac" else self._stream.start_time or 0
-                self.start_time = (
-                    start * self._stream.time_base.numerator / self._stream.time_base.denominator
-                )
+                self.start_time = _seconds(start, self._stream.time_base)
                 yield self
         except av.FFmpegError as error:
             raise NotAudioError(
@@ -176,22 +170,22 @@ class _Part:
     def _packets(self) -> Iterator[Any]:
         n_bytes = block_size = 0
         for packet in self.container.demux():
-            is_own = packet.stream_index == self._stream.index
-            if is_own and packet.size and self.kind == "flac":
+            is_track = packet.stream_index == self._stream.index
+            if is_track and packet.size and self.kind == "flac":
                 block_size = max(block_size, packet.duration or 0)
-                packet.pts = _flac_position(bytes(packet), block_size)
-            elif is_own and packet.size and self.kind == "mp3" and n_bytes:
+                packet.pts = flac.first_sample(bytes(packet), block_size)
+            elif is_track and packet.size and self.kind == "mp3" and n_bytes:
                 if _MP3_JOINT.match(content := bytes(packet)):
-                    self.joint = (
-                        self._start + packet.pos + max(content.find(b"ID3"), 128 * content.startswith(b"TAG"))
-                    )
+                    # The next file starts with its ID3v2 tag, or after the last one's ID3v1 tag.
+                    tag_bytes = max(content.find(b"ID3"), 128 * content.startswith(b"TAG"))
+                    self.joint = self._start + packet.pos + tag_bytes
                     return
                 if not _MP3_FRAME.match(content):
                     yield None
             if packet.pts is not None:
-                end = (packet.pts + (packet.duration or 0)) * packet.time_base.numerator
-                self._reached = max(self._reached, end / packet.time_base.denominator)
-            if is_own:
+                end = _seconds(packet.pts + (packet.duration or 0), packet.time_base)
+                self._end_time = max(self._end_time, end)
+            if is_track:
                 n_bytes += packet.size
                 yield packet
         # These formats only come here if libsndfile has refused their header.
@@ -199,12 +193,17 @@ class _Part:
             raise ValueError(f"{self._name} is damaged: it holds more than its header counts.")
 
     def is_cut(self) -> bool:
+        """Whether its header states a longer duration than was decoded."""
         has_lame_header = self.kind == "mp3" and self._stream.start_time and not self.joint
-        promised = (self.container.duration or 0) / av.time_base
+        stated = (self.container.duration or 0) / av.time_base
         if self.kind == "caf":  # Its duration is what is there.
-            promised = self._stream.frames / self.codec.sample_rate
+            stated = self._stream.frames / self.codec.sample_rate
         slack = _JITTER_SECONDS if self.kind in ("flac", "mp3") else _CODEC_DELAY_SECONDS
-        return bool(self.kind in _WITH_DURATION or has_lame_header) and promised > self._reached + slack
+        return bool(self.kind in _WITH_DURATION or has_lame_header) and stated > self._end_time + slack
+
+
+def _seconds(ticks: int, time_base: Any) -> float:
+    return ticks * time_base.numerator / time_base.denominator  # A `Fraction` for each packet would be slow.
 
 
 def _codec(given: Any) -> Any:
@@ -214,29 +213,6 @@ def _codec(given: Any) -> Any:
         return given
     # FFmpeg's own decoder delays some channels of Opus against the others.
     codec: Any = av.CodecContext.create("libopus", "r")
-    codec.extradata, codec.layout, codec.options = (
-        given.extradata,
-        given.layout,
-        {"request_sample_fmt": "flt"},
-    )
+    codec.extradata, codec.layout = given.extradata, given.layout
+    codec.options = {"request_sample_fmt": "flt"}
     return codec
-
-
-def _flac_starts(path: Path) -> list[int]:
-    found = []
-    with path.open("rb") as file:
-        for start in range(0, path.stat().st_size, _SEARCH_BYTES):
-            file.seek(start)
-            found += [start + match.start() for match in _FLAC_START.finditer(file.read(_SEARCH_BYTES + 7))]
-    return [0, *found[1:]]  # A tag may come before the first.
-
-
-def _flac_position(frame: bytes, block_size: int) -> int | None:
-    """FFmpeg counts the frames that it finds, but each has its number, in the code of UTF-8."""
-    if frame[:2] not in (b"\xff\xf8", b"\xff\xf9") or len(frame) < 5:
-        return None
-    length = 8 - (frame[4] ^ 0xFF).bit_length()
-    number = frame[4] & (0x7F >> length)
-    for byte in frame[5 : 4 + length]:
-        number = number << 6 | byte & 0x3F
-    return number if frame[1] & 1 else number * block_size

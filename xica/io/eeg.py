@@ -11,7 +11,8 @@ from .._core.backends import working_on
 from .._core.interfaces import Array
 from .._core.whitening import whiten
 from .._kernels import Kernels
-from .channels import Selection, left_out
+from .channels import Selection
+from .notes import left_out
 
 SUFFIXES = (".edf", ".bdf", ".fif", ".fif.gz", ".vhdr", ".set")
 COMPANIONS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}

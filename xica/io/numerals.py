@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark} ']\d{{3}})+") for mark in ".,"}
 _NUMBER = re.compile(r"[-+]?(\d*[.,]?\d+|\d+\.|[1-9]\d{0,2}([., ']\d{3})+([.,]\d+)?)([eE][-+]?\d+)?")
-MISSPELT = re.compile(r"\W*\d[\d.,]*\W*")
+DECORATED_NUMBER = re.compile(r"\W*\d[\d.,]*\W*")
 """A number with other signs, as in (1.5) or 12%."""
 
 
@@ -17,7 +17,7 @@ def is_number(cell: str) -> bool:
 
 
 def decimal_mark(numbers: list[tuple[int, int, str]]) -> str:
-    """From the line, the column and the text of some numbers."""
+    """From the line, the column and the text of some numbers. Those such as 1,234 are ambiguous."""
     marked = ((max(".,", key=cell.rfind), cell) for _, _, cell in numbers)
     votes = collections.Counter(m for m, cell in marked if m in cell and not _GROUPED[m].fullmatch(cell))
     if votes:

@@ -3,6 +3,7 @@
 import zlib
 from pathlib import Path
 
+OUT_OF_TIME = "and the rest would be out of time."
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _HEADER_BYTES, _LAST_PAGE, _ONES = 27, 4, 2**32 - 1
 
@@ -17,22 +18,20 @@ def check_pages(path: Path, name: str) -> tuple[list[int], bool]:
             sizes = file.read(header[26])
             page = header[:22] + bytes(4) + header[26:] + sizes + file.read(sum(sizes))
             serial, number = header[14:18], int.from_bytes(header[18:22], "little")
-            if (
-                not (is_intact := _checksum(page) == header[22:26])
-                or next_pages.get(serial, number) != number
-            ):
+            is_intact = _checksum(page) == header[22:26]
+            if not is_intact or next_pages.get(serial, number) != number:
                 break
             starts += [] if next_pages else [start]
             next_pages[serial] = number + 1
             if header[5] & _LAST_PAGE:
                 del next_pages[serial]
-        file.seek(start + 1)
+        file.seek(start + 1)  # A bad page with no other after it is just the end of the file.
         if is_intact or b"OggS" in file.read(2**24):
-            raise ValueError(f"{name} is damaged at byte {start:,}, and the rest would be out of time.")
+            raise ValueError(f"{name} is damaged at byte {start:,}, {OUT_OF_TIME}")
     return starts or [0], bool(next_pages)
 
 
 def _checksum(page: bytes) -> bytes:
-    """It is zlib's with the bits in reverse order, and without the inversions."""
+    """Ogg's CRC is zlib's with the bits in reverse order, and without the inversions."""
     checksum = zlib.crc32(page.translate(_REVERSED_BITS), _ONES) ^ _ONES
     return checksum.to_bytes(4, "big").translate(_REVERSED_BITS)

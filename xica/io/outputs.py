@@ -10,23 +10,19 @@ A run works in a hidden folder beside its outputs, which holds:
 """
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
-import zlib
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import filelock
 
 from .._core.files import check_writable, writing
+from .ledger import draft_ledger, existing_files, replaced_files
 
-_WORKSPACE, _LOCK, _RECORD = ".xica-run-", ".xica-lock", ".xica-outputs.json"
-_RECORD_VERSION = 1
-_FINGERPRINT_BYTES = 2**20
-
-type Record = dict[str, dict[str, str]]
-"""For the first name of each set, the files that were written, with their fingerprints."""
+_WORKSPACE, _LOCK = ".xica-run-", ".xica-lock"
 
 
 @contextlib.contextmanager
@@ -35,78 +31,25 @@ def output_files(
 ) -> Iterator[Path]:
     """Claim names in `folder`, and give a folder for drafts, which move into place when the block ends.
 
-    A set has every name that may be written. It replaces the earlier set with the same first name, of which
-    no file is left over.
+    Each set has all names that may be written, and replaces the whole earlier set with the same first name.
     """
-    names = [name for own in sets for name in own]
+    names = list(itertools.chain(*sets))
 
-    def replaced() -> list[str]:
-        found = _existing(folder, sets)
-        for path in (folder / name for name in found):
+    def check_replaceable() -> None:
+        for path in (folder / name for name in existing_files(folder, sets)):
             if path.exists() and any(map(path.samefile, inputs)):
                 raise ValueError(f"{path} is an input. Choose another place with -o.")
             check_writable(path, force)
-        return found
 
-    with _made(folder), _workspace(folder, names) as workspace:
-        replaced()  # Fail before the work.
-        yield workspace / "new"
-        with _alone_in(folder):
-            written = _listing(workspace / "new")
-            if unclaimed := written.difference(names):
+    with _created(folder), _workspace(folder, names) as workspace:
+        check_replaceable()  # Fail before the work.
+        yield (drafts := workspace / "new")
+        with _locked(folder):
+            if unclaimed := _listing(drafts).difference(names):
                 raise RuntimeError(f"{min(unclaimed)} was written, but not claimed.")
-            old = _to_remove(folder, sets, replaced()) | written
-            _draft_record(workspace, sets)
-            _move_in(workspace, old)
-
-
-def _existing(folder: Path, sets: Sequence[Sequence[str]]) -> list[str]:
-    """The files with these names, and the others of the sets that they replace."""
-    record, names = _read_record(folder), [name for own in sets for name in own]
-    earlier = [name for own in sets for name in _intact(folder, record.get(own[0], {}))]
-    return [name for name in dict.fromkeys(names + earlier) if os.path.lexists(folder / name)]
-
-
-def _to_remove(folder: Path, sets: Sequence[Sequence[str]], existing: list[str]) -> set[str]:
-    """What the earlier sets wrote. One that is not in the record is taken to have had the same names."""
-    record, names = _read_record(folder), set[str]()
-    for own in sets:
-        if own[0] in record:
-            names.update(_intact(folder, record[own[0]]))
-        elif own[0] in existing:
-            names.update(own)
-    return names
-
-
-def _intact(folder: Path, files: dict[str, str]) -> list[str]:
-    return [name for name in files if name == Path(name).name and _fingerprint(folder / name) == files[name]]
-
-
-def _fingerprint(path: Path) -> str:
-    """Enough to tell a file from another that the user has since given its name."""
-    if not path.is_file():
-        return ""
-    with path.open("rb") as file:
-        return f"{path.stat().st_size} {zlib.crc32(file.read(_FINGERPRINT_BYTES)):08x}"
-
-
-def _read_record(folder: Path) -> Record:
-    with contextlib.suppress(FileNotFoundError, KeyError, TypeError, ValueError):
-        return dict(json.loads((folder / _RECORD).read_bytes())["sets"])
-    return {}
-
-
-def _draft_record(workspace: Path, sets: Sequence[Sequence[str]]) -> None:
-    drafts, record = workspace / "new", _read_record(workspace.parent)
-    changes = {
-        own[0]: {name: _fingerprint(drafts / name) for name in own if (drafts / name).exists()}
-        for own in sets
-        if len(own) > 1 or own[0] in record  # A single file leaves nothing over.
-    }
-    if changes:
-        (drafts / _RECORD).write_text(
-            json.dumps({"format_version": _RECORD_VERSION, "sets": record | changes})
-        )
+            check_replaceable()
+            draft_ledger(folder, drafts, sets)
+            _move_in(workspace, replaced_files(folder, sets))
 
 
 def _move_in(workspace: Path, old: set[str]) -> None:
@@ -125,12 +68,11 @@ def _move_in(workspace: Path, old: set[str]) -> None:
 
 
 def _undo_move(workspace: Path) -> None:
-    """If one is unfinished. This may itself be interrupted and repeated."""
+    """Put the old files back, if a move is unfinished. This may itself be interrupted and repeated."""
     folder, plan = workspace.parent, workspace / "plan.json"
     if plan.exists():
-        for name in (_listing(folder) - _listing(workspace / "new")).intersection(
-            json.loads(plan.read_bytes())
-        ):
+        moved_in = set(json.loads(plan.read_bytes())) - _listing(workspace / "new")
+        for name in moved_in & _listing(folder):
             (folder / name).replace(workspace / "new" / name)
         for name in _listing(workspace / "old"):
             (workspace / "old" / name).replace(folder / name)
@@ -142,7 +84,7 @@ def _listing(folder: Path) -> set[str]:
 
 
 @contextlib.contextmanager
-def _made(folder: Path) -> Iterator[None]:
+def _created(folder: Path) -> Iterator[None]:
     """The folders that this makes are removed again if they stay empty."""
     chain = [folder.absolute(), *folder.absolute().parents]
     missing = [path for path in chain if not path.exists()]
@@ -164,7 +106,7 @@ def _workspace(folder: Path, names: list[str]) -> Iterator[Path]:
     workspace = folder / f"{_WORKSPACE}{os.urandom(6).hex()}"
     lock = filelock.FileLock(workspace / "lock")
     try:
-        with _alone_in(folder) as claimed:
+        with _locked(folder) as claimed:
             if taken := claimed.intersection(names):
                 raise BlockingIOError(
                     f"Another run is writing {folder / min(taken)}. Wait for it to end, or choose another "
@@ -182,7 +124,7 @@ def _workspace(folder: Path, names: list[str]) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def _alone_in(folder: Path) -> Iterator[set[str]]:
+def _locked(folder: Path) -> Iterator[set[str]]:
     """Keep other runs out for a moment, and clear up after dead ones. Gives the live ones' names."""
     with filelock.FileLock(folder / _LOCK):
         try:
@@ -193,6 +135,7 @@ def _alone_in(folder: Path) -> Iterator[set[str]]:
 
 
 def _claims(workspace: Path) -> list[str]:
+    """The names that a live run has claimed. A dead run's workspace is rolled back and removed."""
     try:
         filelock.FileLock(workspace / "lock", timeout=0).acquire().lock.release()
     except OSError:  # The run lives, is another user's, or is just removing its workspace.

@@ -4,17 +4,16 @@ import csv
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from .text import DELIMITERS, Row, read_text, split_rows
+from .dialect import DELIMITERS, csv_reader
+from .text import read_text
 
 MAX_BYTES = 2**27
-_IMAGE = re.compile(r"\.(png|jpe?g|jfif|jp2|gif|bmp|tiff?|webp|avif|heic|p[bgnp]m|tga)$", re.IGNORECASE)
-_AUDIO = re.compile(
-    r"\.(wave?|flac|mp4|webm|og[ga]|opus|mp3|m4a|aac|aif[fc]?|au|caf|sph|w64)$", re.IGNORECASE
-)
-_LINES_TO_JUDGE_BY = 100
+_IMAGE = re.compile(r"(?i)\.(png|jpe?g|jfif|jp2|gif|bmp|tiff?|webp|avif|heic|p[bgnp]m|tga)$")
+_AUDIO = re.compile(r"(?i)\.(wave?|flac|mp4|webm|og[ga]|opus|mp3|m4a|aac|aif[fc]?|au|caf|sph|w64)$")
+_SNIFFED_ROWS = 100
 
 
 def read_pairs(path: Path) -> tuple[list[Path], list[Path]]:
@@ -23,8 +22,8 @@ def read_pairs(path: Path) -> tuple[list[Path], list[Path]]:
         raise ValueError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a list of files.")
     lines = read_text(path).splitlines()
     try:
-        delimiter = max(DELIMITERS, key=lambda mark: _count_pairs(split_rows(lines, mark)))
-        pairs = list(_pairs(split_rows(lines, delimiter), path.parent))
+        delimiter = max(DELIMITERS, key=lambda mark: _count_pairs(lines, mark))
+        pairs = list(_pairs(lines, delimiter, path.parent))
     except (csv.Error, ValueError) as error:
         raise ValueError(f"{path}: {error}") from error
     if not pairs:
@@ -36,16 +35,23 @@ def _files(cells: list[str]) -> tuple[list[str], list[str]]:
     return list(filter(_IMAGE.search, cells)), list(filter(_AUDIO.search, cells))
 
 
-def _count_pairs(rows: Iterable[Row]) -> int:
-    return sum(all(_files(cells)) for _, cells in itertools.islice(rows, _LINES_TO_JUDGE_BY))
+def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The line number and the filled cells of each row that has any."""
+    reader = csv_reader(lines, delimiter)
+    for row in reader:
+        if cells := list(filter(None, map(str.strip, row))):
+            yield reader.line_num, cells
 
 
-def _pairs(rows: Iterable[Row], folder: Path) -> Iterator[tuple[Path, Path]]:
-    for line, cells in rows:
+def _count_pairs(lines: list[str], delimiter: str) -> int:
+    return sum(all(_files(cells)) for _, cells in itertools.islice(_rows(lines, delimiter), _SNIFFED_ROWS))
+
+
+def _pairs(lines: list[str], delimiter: str, folder: Path) -> Iterator[tuple[Path, Path]]:
+    for line, cells in _rows(lines, delimiter):
         images, recordings = _files(cells)
-        has_unknown = any(
-            (folder / cell).is_file() for cell in set(cells) - {*images, *recordings} if "." in cell
-        )
+        others = set(cells) - {*images, *recordings}
+        has_unknown = any((folder / cell).is_file() for cell in others if "." in cell)
         is_comment = cells[0].startswith("#") and not (folder / cells[0]).is_file()
         if is_comment or not (images or recordings or has_unknown):
             continue  # Or a title, a header or a total.

@@ -1,6 +1,5 @@
-"""Signals from arrays, tables, audio or EEG, and their sources to a file of the same kind."""
+"""Signals from arrays, tables, audio or EEG."""
 
-import csv
 import re
 import tokenize
 from collections.abc import Sequence
@@ -12,15 +11,13 @@ import numpy as np
 from .._core.inputs import as_signals
 from .._core.interfaces import Array
 from . import eeg
-from .audio import NotAudioError, check_equal, read_audio, write_audio
+from .audio import NotAudioError, check_equal, read_audio
 from .channels import Selection
 from .table import read_table
-from .text import as_text
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+# UTF-16 with its mark, or bytes with a digit and no control character.
 _TEXT = re.compile(rb"(\xff\xfe|\xfe\xff).[\0-\x7f].*|(?=.*\d)[^\0-\x08\x0e-\x19]*", re.DOTALL)
-_WAV_PEAK = 0.9  # At unit power, sources would clip.
-_ROWS_AT_ONCE = 1024
 
 
 class SignalFile(NamedTuple):
@@ -46,9 +43,7 @@ def read_signals(paths: Sequence[Path], decimal: str | None, selection: Selectio
     if len(files) == 1:
         return files[0]
     if any(file.info for file in files):
-        raise ValueError(
-            "Several files are taken for channels of one recording. Give EEG or MEG one at a time."
-        )
+        raise ValueError("Several files are channels of one recording. Give EEG or MEG files one at a time.")
     check_equal(paths, [file.suffix for file in files], "kinds", "output")
     check_equal(paths, [file.sample_rate for file in files], "sample rates", "Hz")
     check_equal(paths, [file.signals.shape[-1] for file in files], "lengths", "samples")
@@ -56,8 +51,8 @@ def read_signals(paths: Sequence[Path], decimal: str | None, selection: Selectio
     labels = [path.stem for path in paths] if len({path.stem for path in paths}) == len(paths) else paths
     names, notes = list[str](), list[str]()
     for label, file in zip(map(str, labels), files, strict=True):
-        own = file.names or range(1, file.signals.shape[-2] + 1)
-        names += [f"{label}: {name}" for name in own] if len(own) > 1 else [label]
+        channels = file.names or range(1, file.signals.shape[-2] + 1)
+        names += [f"{label}: {name}" for name in channels] if len(channels) > 1 else [label]
         notes += [f"{label}: {note}" for note in file.left_out]
     signals = np.concatenate([file.signals for file in files], axis=-2)
     is_good = _outside_gaps(signals) if files[0].suffix == ".csv" else None
@@ -101,27 +96,3 @@ def _read_array(path: Path) -> SignalFile:
         raise ValueError(f"Cannot read {path} as a NumPy array of signals: {error}") from error
     is_transposed = signals.shape[-2] > signals.shape[-1]
     return SignalFile(signals.mT if is_transposed else signals, ".npy", is_transposed=is_transposed)
-
-
-def write_sources(path: Path, sources: Array, like: SignalFile) -> None:
-    if like.suffix == ".wav":
-        levelled = sources * (_WAV_PEAK / abs(sources).max(axis=-1, keepdims=True))
-        write_audio(path, levelled, int(like.sample_rate or 0))
-    elif like.suffix == ".npy":
-        np.save(path, sources.mT if like.is_transposed else sources)
-    else:
-        line = ",".join(["%.10g"] * len(sources)) + "\n"
-        empty = "" if len(sources) > 1 else '""'  # Readers skip a blank line.
-        with path.open("w") as file:
-            print(*(f"source_{number}" for number in range(len(sources))), sep=",", file=file)
-            for start in range(0, sources.shape[1], _ROWS_AT_ONCE):
-                rows = sources[:, start : start + _ROWS_AT_ONCE].T
-                file.write((line * len(rows) % tuple(rows.ravel().tolist())).replace("nan", empty))
-
-
-def write_channels(path: Path, names: Sequence[str], mixing: Array, demixing: Array) -> None:
-    """A row for each channel, with its entries of both matrices."""
-    titles = [f"{matrix}_{number}" for matrix in ("mixing", "demixing") for number in range(len(demixing))]
-    rows = zip(map(as_text, names), *mixing.T.tolist(), *demixing.tolist(), strict=True)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([["channel", *titles], *rows])

@@ -1,6 +1,6 @@
 """WAV, AIFF and their like, through libsndfile, which starts faster than FFmpeg and knows rare formats.
 
-It believes a file's header and is silent about the rest, so the header is held against the file's size here.
+It reads only the samples that a header counts, so the header is checked against the file's size here.
 """
 
 import contextlib
@@ -32,19 +32,21 @@ class Uncompressed:
 
     def __init__(self, path: Path, name: str) -> None:
         self._path, self._name = path, name
-        self._headless: tuple[int, dict[str, Any]] | None = None
+        self._raw: tuple[int, dict[str, Any]] | None = None
+        """If the header is wrong: the offset of the samples, and how to read them as a RAW file."""
         with soundfile.SoundFile(path) as file:
             self.sample_rate, self.n_channels, self.n_samples = file.samplerate, file.channels, file.frames
             self.is_compressed = file.subtype.startswith("MPEG") or file.format in ("FLAC", "OGG")
             if file.format in _BYTE_ORDERS and file.subtype in _SAMPLE_BYTES:
                 self._find_uncounted_samples(file)
-        if _is_cut(path) and not (self.is_compressed or self._headless):
-            self._warn("was cut short. Only the {:.2f} s that are there are used.")
+        if _is_cut(path) and not (self.is_compressed or self._raw):
+            text = f"Only the {self.n_samples / self.sample_rate:.2f} s that are there are used."
+            warnings.warn(f"{name} was cut short. {text}", stacklevel=2)
 
     def blocks(self, length: int) -> Iterator[Array]:
         with contextlib.ExitStack() as stack:
             source: Any = self._path
-            start, layout = self._headless or (0, {})
+            start, layout = self._raw or (0, {})
             if layout:
                 source = stack.enter_context(_Tail(self._path, start))
             try:
@@ -59,39 +61,33 @@ class Uncompressed:
         size, frame_bytes = self._path.stat().st_size, file.channels * _SAMPLE_BYTES[file.subtype]
         if size - file.frames * frame_bytes <= _SLACK_BYTES:
             return
-        with self._path.open("rb") as raw, soundfile.SoundFile(raw) as watched:
-            watched.seek(watched.frames)
+        with self._path.open("rb") as raw, soundfile.SoundFile(raw) as reader:
+            reader.seek(reader.frames)
             start, tail = raw.tell() - file.frames * frame_bytes, _skip_zeros(raw)
             if tail[:4] in (*_SIZE_FIELDS, b"caff"):
-                raise ValueError(
-                    f"{self._name} is several files joined end to end. Join their sound instead."
-                )
+                raise ValueError(f"{self._name} is several files joined end to end. Join their samples.")
             if size - raw.tell() <= _SLACK_BYTES or _is_metadata(tail, size - raw.tell()):
                 return
         endian = _BYTE_ORDERS[file.format] if file.endian == "FILE" else file.endian
         layout = {"samplerate": file.samplerate, "channels": file.channels, "subtype": file.subtype}
-        self._headless = start, layout | {"format": "RAW", "endian": endian}
+        self._raw = start, layout | {"format": "RAW", "endian": endian}
         self.n_samples = (size - start) // frame_bytes
         if file.frames:
-            self._warn(
-                f"has a header that counts {file.frames / file.samplerate:.2f} s. All {{:.2f}} s are used."
-            )
-
-    def _warn(self, text: str) -> None:
-        warnings.warn(f"{self._name} {text.format(self.n_samples / self.sample_rate)}", stacklevel=2)
+            counted, found = file.frames / file.samplerate, self.n_samples / file.samplerate
+            text = f"{self._name} has a header that counts {counted:.2f} s. All {found:.2f} s are used."
+            warnings.warn(text, stacklevel=2)
 
 
 def _is_cut(path: Path) -> bool:
     with path.open("rb") as file:
         header = file.read(32).ljust(32)
-    [promised] = struct.unpack_from(_SIZE_FIELDS[header[:4]], header) if header[:4] in _SIZE_FIELDS else [0]
-    return promised > path.stat().st_size + _SLACK_BYTES and all(
-        abs(promised - size) > 2**16 for size in _UNKNOWN_SIZES
-    )
+    [stated] = struct.unpack_from(_SIZE_FIELDS[header[:4]], header) if header[:4] in _SIZE_FIELDS else [0]
+    is_known = all(abs(stated - size) > 2**16 for size in _UNKNOWN_SIZES)
+    return is_known and stated > path.stat().st_size + _SLACK_BYTES
 
 
 def _skip_zeros(file: io.BufferedReader) -> bytes:
-    """Gives the bytes that come next."""
+    """Seek to the next byte that is not zero, and give some bytes from there."""
     while (block := file.read(2**16)) and not (block := block.lstrip(b"\0")):
         pass
     file.seek(-len(block), io.SEEK_CUR)
