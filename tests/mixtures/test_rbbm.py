@@ -9,8 +9,8 @@ from sklearn.metrics import adjusted_rand_score
 import xica
 from tests.support.tables import on_host
 from xica._core.backends import to_numpy
-from xica.mixtures.radial.frame import standardise
-from xica.mixtures.radial.growth import grown
+from xica.mixtures.radial.coordinates import standardise
+from xica.mixtures.radial.growth import divisive_start
 
 
 def blobs(n=120, d=2, k=3, seed=0):
@@ -84,12 +84,21 @@ def test_an_outlier_gets_a_centre_although_none_is_spare(seed):
     assert_allclose(xica.rbbm(X, 5, 2).centers[:, -1].max(), 20)
 
 
+def test_a_heavy_tail_takes_a_centre_from_the_bulk():
+    X = np.random.default_rng(19).standard_t(2, size=(60, 2))
+    centers = X[np.random.default_rng(0).integers(60, size=(300, 4))]
+    for _ in range(20):
+        shares = softmax(exponents(X, centers, 1.0), axis=-1) + 1e-300
+        centers = shares.mT @ X / shares.sum(axis=1)[..., None]
+    assert xica.rbbm(X, 4, 1.0).mean_log_likelihood > log_density(X, centers, 1.0).mean(axis=1).max() - 1e-9
+
+
 @pytest.mark.parametrize("n_centers", [1, 2, 7, 100])
 def test_growth_hands_out_every_centre(n_centers):
     X = np.random.default_rng(n_centers).standard_t(2, size=(20, 40, 2)).round()
     with np.errstate(all="ignore"):
         data = standardise(X, np.ones((20, 40))).data
-        counts = grown(data, np.arange(20), np.geomspace(0.5, 1e4, 20), n_centers).counts
+        counts = divisive_start(data, np.arange(20), np.geomspace(0.5, 1e4, 20), n_centers).counts
     assert (counts.sum(axis=1) == n_centers).all()
     assert (counts == abs(counts.round())).all()
 

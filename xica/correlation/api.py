@@ -44,7 +44,7 @@ def cca(
     Warns
     -----
     RankWarning
-        If some problem has fewer pairs than the result has room for.
+        If some problem has fewer pairs than the result holds.
 
     Examples
     --------

@@ -20,10 +20,10 @@ _TIE = 1e-9  # In log lambda. Discrete data has permutations that differ by roun
 def log_lambda(correlations: Array) -> Array:
     """For each pair, from all correlations on the host."""
     with np.errstate(divide="ignore"):
-        return _from_each_on(np.log1p(-(correlations**2)))
+        return _tail_sums(np.log1p(-(correlations**2)))
 
 
-def _from_each_on(terms: Array) -> Array:
+def _tail_sums(terms: Array) -> Array:
     return np.cumsum(terms[..., ::-1], axis=-1)[..., ::-1]
 
 
@@ -42,8 +42,8 @@ def rao_test(correlations: Array, x_rank: Array, y_rank: Array, n_samples: int) 
         f_value = np.expm1(-log_lambda(correlations) / root) * df2 / df1
     p_value, n_spare = fdtrc(df1, df2, f_value), n_samples - 1 - (x_rank + y_rank)[..., None]
     n_left = np.minimum(p, q)
-    if (is_crowded := (n_left > 2) & (n_spare < _SPARE_FOR_RAO * n_left)).any():
-        p_value = np.where(is_crowded, _gamma_tail(correlations, n_left > 0, n_spare, n_samples), p_value)
+    if (has_few_spare := (n_left > 2) & (n_spare < _SPARE_FOR_RAO * n_left)).any():
+        p_value = np.where(has_few_spare, _gamma_tail(correlations, n_left > 0, n_spare, n_samples), p_value)
     return {"f_value": f_value, "df1": df1, "df2": df2, "p_value": p_value}
 
 
@@ -55,7 +55,7 @@ def _gamma_tail(correlations: Array, exists: Array, n_spare: Array, n_samples: i
     pair = np.arange(correlations.shape[-1])
     low, high = (n_spare + 1 + pair) / 2, (n_samples - 1 - pair) / 2
     mean, variance, third = (
-        _from_each_on(np.where(exists, (-1) ** order * (polygamma(order, high) - polygamma(order, low)), 0))
+        _tail_sums(np.where(exists, (-1) ** order * (polygamma(order, high) - polygamma(order, low)), 0))
         for order in range(3)
     )
     scale = third / (2 * variance)

@@ -26,7 +26,7 @@ def canonical_pairs(X: Array, Y: Array, n_pairs: int, ridge: float) -> Fields:
     """The first pairs' weights and loadings, and all correlations, since a test of any pair needs them."""
     xp = namespace(X)
     with own_threads(X, X.shape[0] * X.shape[1] * (X.shape[2] + Y.shape[2])):
-        x, y, cross = _ridge_problem(xp, X, Y, ridge) if ridge else _plain_problem(xp, X, Y)
+        x, y, cross = _axes(xp, X, Y, ridge)
         left, values, right = xp.linalg.svd(cross, full_matrices=False)
     exists = xp.arange(values.shape[1], device=X.device) < xp.minimum(x.rank, y.rank)[:, None]
     left, right = left[..., :n_pairs], right.mT[..., :n_pairs]
@@ -44,32 +44,30 @@ def canonical_pairs(X: Array, Y: Array, n_pairs: int, ridge: float) -> Fields:
 
 def axes_and_variates(X: Array, Y: Array, ridge: float) -> tuple[Array, Array, Array]:
     """X along its axes, the variates of Y, and the correlations. With a ridge, all are the penalised ones."""
-    xp = namespace(X)
-    x, y, cross = _ridge_problem(xp, X, Y, ridge) if ridge else _plain_problem(xp, X, Y)
+    x, y, cross = _axes(xp := namespace(X), X, Y, ridge)
     _, values, right = xp.linalg.svd(cross, full_matrices=False)
     return (X - x.mean.mT) @ x.matrix.mT, (Y - y.mean.mT) @ (right @ y.matrix).mT, values
 
 
-def _plain_problem(xp: Namespace, X: Array, Y: Array) -> tuple[_Axes, _Axes, Array]:
-    x, y, cross = _whiten_pair(xp, X, Y)
-    return _white_axes(xp, x), _white_axes(xp, y), cross
+def _axes(xp: Namespace, X: Array, Y: Array, ridge: float) -> tuple[_Axes, _Axes, Array]:
+    """Those of both tables, and the covariances between them."""
+    if not ridge:
+        x_white, y_white, cross = _whiten_pair(xp, X, Y)
+        return _white_axes(xp, x_white), _white_axes(xp, y_white), cross
+    if X.shape[1] > _FEW_SAMPLES * max(X.shape[2], Y.shape[2]):
+        *whitenings, cross = _whiten_pair(xp, X, Y)
+        x_factor, y_factor = ((white.mean, white.inverse) for white in whitenings)
+    else:
+        x_factor, y_factor, cross = _sample_factor(xp, X.mT), _sample_factor(xp, Y.mT), None
+    x, x_rotation = _ridge_axes(xp, *x_factor, float(xp.finfo(X.dtype).eps), ridge)
+    y, y_rotation = _ridge_axes(xp, *y_factor, float(xp.finfo(Y.dtype).eps), ridge)
+    return x, y, (x_rotation if cross is None else x_rotation @ cross) @ y_rotation.mT
 
 
 def _white_axes(xp: Namespace, whitening: Whitening) -> _Axes:
     mean, matrix, inverse, rank = whitening
     deviation = xp.sqrt(row_power(xp, inverse))
     return _Axes(mean, matrix, xp.ones_like(mean), xp.where(deviation > 0, inverse / deviation, 0.0), rank)
-
-
-def _ridge_problem(xp: Namespace, X: Array, Y: Array, ridge: float) -> tuple[_Axes, _Axes, Array]:
-    if X.shape[1] > _FEW_SAMPLES * max(X.shape[2], Y.shape[2]):
-        *whitenings, cross = _whiten_pair(xp, X, Y)
-        x_factor, y_factor = ((own.mean, own.inverse) for own in whitenings)
-    else:
-        x_factor, y_factor, cross = _sample_factor(xp, X.mT), _sample_factor(xp, Y.mT), None
-    x, x_turn = _ridge_axes(xp, *x_factor, float(xp.finfo(X.dtype).eps), ridge)
-    y, y_turn = _ridge_axes(xp, *y_factor, float(xp.finfo(Y.dtype).eps), ridge)
-    return x, y, (x_turn if cross is None else x_turn @ cross) @ y_turn.mT
 
 
 def _sample_factor(xp: Namespace, signals: Array) -> tuple[Array, Array]:
@@ -82,13 +80,13 @@ def _ridge_axes(xp: Namespace, mean: Array, factor: Array, eps: float, ridge: fl
     """For a covariance of ``factor @ factor^T``: the axes, and what they are in the factor's columns."""
     deviation = xp.sqrt(row_power(xp, factor))
     gain = xp.where(deviation > eps * xp.abs(mean), 1 / deviation, 0.0)
-    vectors, lengths, turn = xp.linalg.svd(factor * gain, full_matrices=False)
+    vectors, lengths, rotation = xp.linalg.svd(factor * gain, full_matrices=False)
     is_kept = lengths > max(10 * eps * factor.shape[1] ** 0.5, 1e-10)
     shrink = xp.where(is_kept, 1 / xp.sqrt(lengths**2 + ridge), 0.0)[:, None, :]
     lengths, rank = lengths[:, None, :], xp.count_nonzero(is_kept, axis=1)
     spread = (lengths * shrink).mT
     axes = _Axes(mean, (gain * vectors * shrink).mT, spread, vectors * lengths**2 * shrink, rank)
-    return axes, spread * turn
+    return axes, spread * rotation
 
 
 def _whiten_pair(xp: Namespace, X: Array, Y: Array) -> tuple[Whitening, Whitening, Array]:

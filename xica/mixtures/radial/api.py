@@ -16,8 +16,8 @@ from ..._core.loop import MAX_ITER
 from ..._core.report import ConvergenceWarning, warn_where
 from ..._core.samples import own_threads
 from ..._core.tables import as_table, column_names, common_batch, in_dtype
-from .bias import measure_bias
-from .frame import Frame, standardise
+from .bias import measure
+from .coordinates import Problem, standardise
 from .path import anneal
 from .result import RBBMBias, RBBMPath, RBBMResult
 from .search import Search
@@ -55,10 +55,10 @@ def rbbm(
     sample_weight : (..., samples)
         How often each sample counts. With a quadrature rule's weights, this fits the distribution itself.
     max_iter
-        The most steps in one climb.
+        The most steps in one ascent.
     tol
-        A climb stops when the centres are this close to their maximum, in standard deviations of a component.
-        Where the likelihood is all but level, it stops once EM steps are about as short.
+        An ascent stops when the centres are this near their maximum, in standard deviations of a component.
+        Where the likelihood is almost flat, it stops once EM steps are about as short.
     backend
         As in `xica.auxica`.
 
@@ -77,8 +77,8 @@ def rbbm(
     array([-0.5029,  0.5029])
     """
 
-    def solve(search: Search, frame: Frame, beta: Array) -> Fields:
-        return frame.fields(search.from_scratch(*frame.runs_at(beta[:, 0])), beta[:, 0], n_centers)
+    def solve(search: Search, problem: Problem, beta: Array) -> Fields:
+        return problem.fields(search.from_scratch(*problem.runs_at(beta[:, 0])), beta[:, 0], n_centers)
 
     fields = _solve(solve, _search(n_centers, tol, max_iter), X, sample_weight, backend, _betas(beta, "beta"))
     return RBBMResult(**fields, _columns=column_names(X))
@@ -137,7 +137,7 @@ def rbbm_bias(
     steps, seed = _beta_list(betas), check_count("seed", seed, 0)
     n_samples = check_count("n_samples", n_samples, 1, 10**12)
     n_trials = check_count("n_trials", n_trials, 2, MAX_TRIALS)
-    solve = functools.partial(measure_bias, steps, n_samples, n_trials, seed)
+    solve = functools.partial(measure, steps, n_samples, n_trials, seed)
     fields = _solve(solve, _search(n_centers, tol, max_iter), X, sample_weight, backend)
     return RBBMBias(**fields, n_samples=n_samples, n_trials=n_trials)
 
@@ -151,7 +151,7 @@ def _search(n_centers: int, tol: float, max_iter: int) -> Search:
 def _solve(
     job: Callable[..., Fields], search: Search, X: Array, weights: Array, backend: Backend, beta: Array = None
 ) -> Fields:
-    """With a `beta` for each problem they go in stacks. Otherwise each is a batch of its own."""
+    """With a `beta` for each problem, `job` gets stacks of them. Otherwise it gets one problem at a time."""
     resolved, X, (_, n_centers, tol, max_iter) = resolve_backend(backend), as_table(X, "X"), search
     xp, (n_samples, n_features) = namespace(X), X.shape[-2:]
     if n_features > MAX_CHANNELS:
@@ -168,8 +168,8 @@ def _solve(
 
     def solve_stack(points: Array, weights: Array, *rest: Array) -> Fields:
         with own_threads(points, math.prod(points.shape) * min(n_centers, _USUAL_CLUSTERS) * _USUAL_RUNS):
-            frame = standardise(points, weights)
-            fields = job(search._replace(data=frame.data), frame, *rest)
+            problem = standardise(points, weights)
+            fields = job(search._replace(data=problem.data), problem, *rest)
         return fields if rest else {name: array[None, ...] for name, array in fields.items()}
 
     fields = solve_in_chunks(solve_stack, arrays, batch, resolved, entries)

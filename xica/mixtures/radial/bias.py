@@ -1,4 +1,4 @@
-"""The Monte-Carlo experiment: how much likelier a fit finds its own samples than the population."""
+"""By Monte Carlo: how much higher a fit's likelihood is on its own samples than on the population."""
 
 import math
 
@@ -8,26 +8,26 @@ from ..._core.backends import chunk_bytes, move_like, namespace, to_numpy
 from ..._core.interfaces import Array, Fields
 from ..._core.runs import owners_of
 from ..._core.stacks import contiguous, join, spans
-from .frame import Frame
+from .coordinates import Problem
 from .model import em_step
 from .nic import effective_parameters
-from .search import Fit, Search, picked
+from .search import Fit, Search, take_runs
 
 
-def measure_bias(betas: Array, size: int, n_trials: int, seed: int, search: Search, frame: Frame) -> Fields:
-    """For the one population in `frame`. All values of beta see the same trials, of `size` samples each."""
-    xp, rng, (_, n_rows, n_points) = namespace(frame.data), np.random.default_rng(seed), frame.data.shape
-    truth = search.from_scratch(*frame.runs_at(betas))
+def measure(betas: Array, size: int, n_trials: int, seed: int, search: Search, problem: Problem) -> Fields:
+    """For the one population in `problem`. All values of beta see the same trials, of `size` samples each."""
+    xp, rng, (_, n_rows, n_points) = namespace(problem.data), np.random.default_rng(seed), problem.data.shape
+    truth = search.from_scratch(*problem.runs_at(betas))
     n_unknowns = truth.clusters.counts.shape[1] * n_rows + 2
     entries = n_rows * min(size, n_points) + len(betas) * n_unknowns**2
-    chunks = spans(n_trials, chunk_bytes(frame.data, None) // (16 * entries))
-    parts = (_gaps(search, truth, _draw(frame.data, rng, own.stop - own.start, size)) for own in chunks)
+    chunks = spans(n_trials, chunk_bytes(problem.data, None) // (16 * entries))
+    parts = (_gaps(search, truth, _draw(problem.data, rng, part.stop - part.start, size)) for part in chunks)
     gaps, converged = map(join, zip(*parts, strict=True))
     return {
-        "beta": move_like(betas, frame.data),
+        "beta": move_like(betas, problem.data),
         "bias": xp.mean(gaps, axis=0),
         "standard_error": xp.std(gaps, axis=0, correction=1) / math.sqrt(n_trials),
-        "effective_parameters": effective_parameters(frame.data, truth.clusters),
+        "effective_parameters": effective_parameters(problem.data, truth.clusters),
         "converged": xp.all(converged, axis=0) & truth.converged,
     }
 
@@ -49,10 +49,10 @@ def _gaps(search: Search, truth: Fit, trials: Array) -> tuple[Array, Array]:
     """As (trials, betas): the sample less the true log-likelihood of each fit, and whether it converged."""
     xp, n_betas = namespace(trials), truth.value.shape[0]
     owners = owners_of(trials, n_betas)
-    truth = picked([truth], np.arange(owners.shape[0]) % n_betas)
+    truth = take_runs([truth], np.arange(owners.shape[0]) % n_betas)
     on_trials, start = search._replace(data=trials), truth.clusters._replace(owners=owners)
-    fit = on_trials.settled(on_trials.climbed(start))
+    fit = on_trials.local_search(on_trials.ascend(start))
     gap = fit.value - em_step(search.data, fit.clusters._replace(owners=truth.clusters.owners))[0]
-    # The true centres' own gap has mean zero, and is most of the noise.
+    # A control variate: the gap at the true centres has mean zero, and is most of the noise.
     gap -= em_step(trials, start)[0] - truth.value
     return xp.reshape(gap, (-1, n_betas)), xp.reshape(fit.converged, (-1, n_betas))

@@ -1,4 +1,4 @@
-"""To the nearest maximum, with each cluster's count held fixed."""
+"""Ascent to the nearest maximum by Newton's method or extrapolated EM, with the counts held fixed."""
 
 import math
 from typing import NamedTuple
@@ -49,7 +49,7 @@ def rounding(xp: Namespace, value: Array) -> Array:
 
 
 def climb(data: Array, start: Clusters, target: Array, tol: float, max_iter: int) -> Ascent:
-    """A run gives up once it cannot be expected to reach its `target`."""
+    """A run is pruned once it cannot be expected to reach its `target`."""
     xp, centers = namespace(data), start.centers
     lowest, one, no_move = xp.full_like(target, -math.inf), xp.ones_like(target), xp.zeros_like(centers)
     state = Ascent(*begin(centers)[:3], lowest, no_move, one, target, start)
@@ -65,9 +65,9 @@ def climb(data: Array, start: Clusters, target: Array, tol: float, max_iter: int
 
 
 def _newton(data: Array, state: Ascent, tol: float) -> Ascent:
-    """Judge the last step, and plan the next. Next to a split, EM would need tens of thousands."""
+    """Accept or reject the last step, and plan the next. Near a split, EM needs thousands of steps."""
     hessian, *at = _second_order(data, state)
-    return _judged(data, state, tol, *at, *namespace(data).linalg.eigh(hessian))
+    return _accept_or_reject(data, state, tol, *at, *namespace(data).linalg.eigh(hessian))
 
 
 @fusible
@@ -78,34 +78,35 @@ def _second_order(data: Array, state: Ascent) -> Arrays:
 
 
 @fusible
-def _judged(data: Array, state: Ascent, tol: float, value: Array, *second_order: Array) -> Ascent:
+def _accept_or_reject(data: Array, state: Ascent, tol: float, value: Array, *second_order: Array) -> Ascent:
     xp, (mass, gradient, curvature, axes), clusters = namespace(data), second_order, state.clusters
     is_gain = value >= state.value - rounding(xp, value)
     cap = clamped(xp, xp.where(is_gain, 2 * state.cap, state.cap / 4), 1e-4, 1.0)
-    move, gain_left = _plan(xp, mass[..., None], gradient, curvature, axes, cap[:, None])
+    move, gain_left = _next_step(mass[..., None], gradient, curvature, axes, cap[:, None])
     move = xp.where(clusters.counts[..., None] > 0, move, 0.0)
     gain_left = xp.where(is_gain & (curvature[:, 0] >= -_FLAT), gain_left, math.inf)
 
     is_short = (xp.max(xp.abs(move), axis=(1, 2)) < tol) & (gain_left < tol**2)
-    # Along a valley that is all but level, as an h-way split has, the centres could creep on for ever.
+    # An h-way split leaves an almost flat ridge, along which the Newton steps would never get short.
     em_step_length = xp.sqrt(xp.sum(row_power(xp, gradient)[..., 0] / mass, axis=1))
-    is_level = (state.n_iter >= _PATIENCE) & (em_step_length < tol * state.n_iter / _PATIENCE)
+    is_flat = (state.n_iter >= _PATIENCE) & (em_step_length < tol * state.n_iter / _PATIENCE)
     is_top, trial = is_short | (gain_left < rounding(xp, value) / 10), clusters.centers + state.move
     accepted = value, choose(xp, is_top, trial + move, trial), move
     value, centers, move = choose(xp, is_gain, accepted, (state.value, clusters.centers, state.move / 4))
     following = state._replace(value=value, move=move, cap=cap, clusters=clusters._replace(centers=centers))
-    return state.followed_by(xp, following, is_top | (is_gain & is_level), gain_left)
+    return state.followed_by(xp, following, is_top | (is_gain & is_flat), gain_left)
 
 
-def _plan(xp: Namespace, mass: Array, gradient: Array, curvature: Array, axes: Array, cap: Array) -> Arrays:
+def _next_step(mass: Array, gradient: Array, curvature: Array, axes: Array, cap: Array) -> Arrays:
     """A damped Newton step that also leaves saddles, and twice the gain of a full step."""
+    xp = namespace(mass)
     slope = (xp.reshape(gradient / xp.sqrt(mass), (mass.shape[0], 1, -1)) @ axes)[:, 0, :]
     size = xp.maximum(xp.abs(curvature), _FLAT)
     damping = xp.sqrt(row_power(xp, slope)) / cap
     escape = xp.where(curvature < -_FLAT, xp.minimum(xp.sqrt(size), cap) / 2, 0.0)
     along = slope / xp.minimum(size + damping, 1.0) + xp.where(slope < 0, -escape, escape)
     move = xp.reshape(axes @ along[..., None], gradient.shape) / xp.sqrt(mass)
-    # A cluster with hardly any mass could be flung anywhere at no cost. It may always take its EM step.
+    # The trust region is weighted by mass, so it hardly bounds a light cluster. Each gets a bound of its own.
     reach = 2 * cap[..., None] + xp.sqrt(row_power(xp, gradient)) / mass
     return move * xp.minimum(reach / xp.sqrt(row_power(xp, move)), 1.0), xp.sum(slope**2 / size, axis=1)
 

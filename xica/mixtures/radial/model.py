@@ -1,9 +1,12 @@
 """The likelihood of an RBBM, and its derivatives.
 
 Centres that coincide are kept once, as a cluster with a count, so the work grows with the clusters and not
-with h. Data is (problems, d + 1, samples): points of mean 0 and mean square 1, and then weights that add up
-to 1. Centres are in standard deviations of a component, where a point is ``inverse_sigma * x``. A `value` is
-the mean log-likelihood less the terms that do not depend on the centres.
+with h. A *run* is one fit: a problem at one beta, from one start. Its clusters stand in M *slots*, of which
+some may be empty. `shares` are the responsibilities.
+
+Data is (problems, d + 1, samples): points of mean 0 and mean square 1, and then weights that add up to 1.
+Centres are in standard deviations of a component, where a point is ``inverse_sigma * x``. A `value` is the
+mean log-likelihood less the terms that do not depend on the centres.
 """
 
 import functools
@@ -16,7 +19,7 @@ from ..._core.linalg import identity, row_power
 from ..._core.runs import Arrays, each, shared_product, softmax, total
 from ..fusing import fusible
 
-_LIGHTEST = 1e-100  # A cluster that no sample reaches still has a mass to divide by.
+_MASS_FLOOR = 1e-100  # Gives a cluster that no sample reaches a mass to divide by.
 _SAME_PLACE = 1e-4
 _FEW_ROWS = 16
 
@@ -44,7 +47,7 @@ type Moves = tuple[Array, Array, Array]
 """Whether each applies to each run (runs, n), the new centres (runs, n, M, d) and the new counts."""
 
 
-class Shape(NamedTuple):
+class LongAxis(NamedTuple):
     """Each cluster's largest variance, and its direction."""
 
     variance: Array
@@ -55,15 +58,15 @@ class Shape(NamedTuple):
         return 0.8 * xp.sqrt(xp.maximum(self.variance - 1, 0.0))[..., None] * self.axis
 
     def split(self, clusters: Clusters, leaving: Array) -> Clusters:
-        """With twice the slots: so much of each cluster's count goes to a new one."""
+        """Twice the slots, with `leaving` centres of each cluster in a new one."""
         xp, (owners, inverse_sigma, centers, counts) = namespace(leaving), clusters
         gap = xp.where(leaving[..., None] > 0, self.half_gap(xp), 0.0)
         centers = xp.concat([centers - gap, centers + gap], axis=1)
         return Clusters(owners, inverse_sigma, centers, xp.concat([counts - leaving, leaving], axis=1))
 
 
-def marked(xp: Namespace, slot: Array, counts: Array) -> Array:
-    """With a new last axis: 1 in that slot, and 0 in the others."""
+def one_hot(xp: Namespace, slot: Array, counts: Array) -> Array:
+    """Over the slots of `counts`, as a new last axis."""
     return xp.astype(xp.arange(counts.shape[1], device=counts.device) == slot[..., None], counts.dtype)
 
 
@@ -71,7 +74,7 @@ def squared_distances(xp: Namespace, centers: Array) -> Array:
     return xp.sum((centers[:, :, None, :] - centers[:, None, :, :]) ** 2, axis=-1)
 
 
-def tidied(clusters: Clusters) -> Clusters:
+def merged(clusters: Clusters) -> Clusters:
     """Packed, with coincident clusters merged."""
     xp, (_, _, centers, counts) = namespace(clusters.counts), clusters
     is_near = (squared_distances(xp, centers) < _SAME_PLACE**2) & (counts[:, None, :] > 0)
@@ -94,7 +97,7 @@ def posterior(xp: Namespace, tile: Array, clusters: Clusters) -> Arrays:
     return softmax(xp, scores(xp, tile, clusters.inverse_sigma, clusters.centers, weights))
 
 
-def surprise(xp: Namespace, tile: Array, inverse_sigma: Array, log_density: Array) -> Array:
+def deviance(xp: Namespace, tile: Array, inverse_sigma: Array, log_density: Array) -> Array:
     """How far the log-density of each sample is below the highest that any could have."""
     return inverse_sigma[:, None] ** 2 / 2 * xp.sum(tile[:, :-1, :] ** 2, axis=1) - log_density
 
@@ -114,8 +117,8 @@ def first_moments(xp: Namespace, values: Array, tile: Array) -> Array:
 def em_step(data: Array, clusters: Clusters) -> Arrays:
     """The value, each cluster's mass, and the centres after one EM step."""
     value, moments = total(data, clusters.owners, _em_sums, clusters.counts.shape[1], clusters)
-    mass, sums = moments[..., -1:] + _LIGHTEST, each(clusters.inverse_sigma, moments) * moments[..., :-1]
-    return value, mass[..., 0], (sums + _LIGHTEST * clusters.centers) / mass
+    mass, sums = moments[..., -1:] + _MASS_FLOOR, each(clusters.inverse_sigma, moments) * moments[..., :-1]
+    return value, mass[..., 0], (sums + _MASS_FLOOR * clusters.centers) / mass
 
 
 def _em_sums(xp: Namespace, tile: Array, clusters: Clusters) -> Arrays:
@@ -134,17 +137,13 @@ class Derivatives(NamedTuple):
     spread: Array
     """``<r e e^T> / <r>``: (runs, M, d, d). A cluster of several centres splits where this exceeds 1."""
     products: Array
-    """The mean outer product of the scores, or of the responsibilities, or of the two in a row."""
-
-    def roots(self, xp: Namespace) -> Array:
-        """The root of the mass for each coordinate, as a column."""
-        roots = xp.sqrt(self.mass)[..., None] * xp.ones_like(self.gradient)
-        return xp.reshape(roots, (roots.shape[0], -1, 1))
+    """The mean outer product of the scores, or of the responsibilities."""
 
     def information(self, xp: Namespace) -> Arrays:
         """NIC's matrices H and D, in coordinates in which an EM step is the gradient."""
-        size = (roots := self.roots(xp)).shape[1]
-        outer = self.products[:, :size, :size] / (roots * roots.mT)
+        roots = xp.sqrt(self.mass)[..., None] * xp.ones_like(self.gradient)
+        roots = xp.reshape(roots, (roots.shape[0], -1, 1))
+        outer = self.products / (roots * roots.mT)
         same_cluster = identity(xp, self.gradient)[:, None, :, None]
         blocks = xp.reshape(self.spread[:, :, :, None, :] * same_cluster, outer.shape)
         return outer + (identity(xp, outer) - blocks), outer
@@ -154,13 +153,13 @@ class Derivatives(NamedTuple):
 def derivatives(data: Array, clusters: Clusters, *, of: str, n_free: int | None = None) -> Arrays:
     """The fields of `Derivatives`, with the clusters after the first `n_free` held fixed.
 
-    `products` are `of` the "scores", the "shares" or "both".
+    `products` are `of` the "scores" or of the "responsibilities".
     """
     xp, (owners, inverse_sigma, centers, counts) = namespace(data), clusters
     centers, sums = centers[:, :n_free, :], functools.partial(_sums, n_free=n_free, of=of)
     width = max(math.prod(centers.shape[1:]), counts.shape[1])
     value, mass, moments, products = total(data, owners, sums, width, clusters)
-    mass, moments = mass + _LIGHTEST, xp.reshape(moments, (*centers.shape, -1))
+    mass, moments = mass + _MASS_FLOOR, xp.reshape(moments, (*centers.shape, -1))
     gradient = moments[..., -1]
     scatter = each(inverse_sigma, moments) * moments[..., :-1] - gradient[..., None] * centers[:, :, None, :]
     return Derivatives(value, mass, gradient, scatter / mass[..., None, None], products)
@@ -176,7 +175,7 @@ def _sums(xp: Namespace, tile: Array, clusters: Clusters, n_free: int | None, of
     score *= shares[:, :, None, :]
     score = xp.reshape(score, (score.shape[0], -1, score.shape[-1]))
     moments = shared_product(xp, score, xp.concat([points * roots, roots], axis=1).mT)
-    factors = xp.concat([score, shares], axis=1) if of == "both" else score if of == "scores" else shares
+    factors = score if of == "scores" else shares
     # NumPy takes a symmetric routine for an array times itself, which is slow on few rows. A copy avoids it.
     twin = factors if factors.shape[1] > _FEW_ROWS else 1.0 * factors
     return value, mass, moments, factors @ twin.mT

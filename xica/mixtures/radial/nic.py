@@ -6,7 +6,7 @@ from ..._core.backends import chunk_bytes, namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.runs import Arrays, total
 from ..._core.stacks import join, spans
-from .model import Clusters, Derivatives, derivatives, posterior, surprise, tidied, weighted_sum
+from .model import Clusters, Derivatives, derivatives, deviance, merged, posterior, weighted_sum
 
 MOST_COORDINATES = 4096
 _FEW_COORDINATES = 64  # Looking for clusters that are apart would save less than it costs.
@@ -18,7 +18,7 @@ def effective_parameters(data: Array, clusters: Clusters) -> Array:
     """NaN where H is singular: a pseudo-inverse would silently drop a real term."""
     n_runs, n_slots, n_features = clusters.centers.shape
     parts = spans(n_runs, chunk_bytes(data, None) // (8 * (n_slots * n_features) ** 2))
-    return join([_trace(data, tidied(Clusters(*(field[part, ...] for field in clusters)))) for part in parts])
+    return join([_trace(data, merged(Clusters(*(field[part, ...] for field in clusters)))) for part in parts])
 
 
 def _trace(data: Array, clusters: Clusters) -> Array:
@@ -50,7 +50,7 @@ def _apart(xp: Namespace, data: Array, clusters: Clusters) -> tuple[Array, Array
 def _overlaps(xp: Namespace, tile: Array, clusters: Clusters) -> Arrays:
     """The sums of r, of ``r (1 - r)``, and of r times the squared distance from a lone centre."""
     (_, inverse_sigma, _, counts), (shares, log_density) = clusters, posterior(xp, tile, clusters)
-    squares = 2 * (surprise(xp, tile, inverse_sigma, log_density) - xp.log(xp.sum(counts, axis=1))[:, None])
+    squares = 2 * (deviance(xp, tile, inverse_sigma, log_density) - xp.log(xp.sum(counts, axis=1))[:, None])
     terms = shares, shares * (1 - shares), shares * squares[:, None, :]
     return tuple(weighted_sum(xp, term, tile) for term in terms)
 

@@ -74,15 +74,15 @@ class RBBMResult:
 
     def log_density(self, X: Array) -> Array:
         """``log p(x)`` of each sample, as (..., samples)."""
-        return self._judge(X, lambda _, log_density: log_density)
+        return self._evaluate(X, lambda _, log_density: log_density)
 
     def posterior(self, X: Array) -> Array:
         """The probability of each cluster, as (..., samples, clusters)."""
-        return self._judge(X, lambda shares, _: shares).mT
+        return self._evaluate(X, lambda shares, _: shares).mT
 
     def predict(self, X: Array) -> Array:
         """The likeliest cluster of each sample, as (..., samples)."""
-        return self._judge(X, lambda shares, _: namespace(shares).argmax(shares, axis=-2))
+        return self._evaluate(X, lambda shares, _: namespace(shares).argmax(shares, axis=-2))
 
     def clusters(self) -> tuple[Array, Array]:
         """Each cluster's place (..., clusters, d), and its share of the centres (..., clusters)."""
@@ -95,7 +95,7 @@ class RBBMResult:
             return xp.take_along_axis(self.centers, first, axis=-2), shares
 
     @where_input_lives
-    def _judge(self, X: Array, pick: Callable[[Array, Array], Array]) -> Array:
+    def _evaluate(self, X: Array, pick: Callable[[Array, Array], Array]) -> Array:
         """``pick(posterior, log_density)``, a tile of samples at a time."""
         X = as_new_rows(X, "X", self.beta.shape, self.centers.shape[-1], self._columns)
         xp = namespace(X)
@@ -180,8 +180,8 @@ class RBBMPath(RBBMResult):
         flat = move_like(steps.ravel() + self.beta.shape[-1] * np.arange(steps.size), self.beta)
 
         def one_step(array: Array) -> Array:
-            own = array.shape[len(batch) + 1 :]
-            return xp.reshape(xp.take(xp.reshape(array, (-1, *own)), flat, axis=0), (*batch, *own))
+            trailing = array.shape[len(batch) + 1 :]
+            return xp.reshape(xp.take(xp.reshape(array, (-1, *trailing)), flat, axis=0), (*batch, *trailing))
 
         names = [field.name for field in dataclasses.fields(RBBMResult) if not field.kw_only]
         with working_on(self.beta):

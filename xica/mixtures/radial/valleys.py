@@ -39,14 +39,14 @@ def _valley_depth(X: Array, weights: Array, one: Array, other: Array) -> float:
     """By how many standard errors the samples thin out between two groups' means."""
     if min(weights[one].sum(), weights[other].sum()) < 2:
         return 0
-    means = [np.average(X[own], axis=0, weights=weights[own]) for own in (one, other)]
+    means = [np.average(X[rows], axis=0, weights=weights[rows]) for rows in (one, other)]
     counts = np.zeros(len(_PLACES))
-    for own, mean, far, places in zip((one, other), means, means[::-1], (_PLACES, 1 - _PLACES), strict=True):
-        # Each sample is left out of its own mean. In many dimensions, any cut would else look like a gap.
-        one_copy, offsets = np.minimum(weights[own, None], 1), X[own] - mean
-        near = -offsets * one_copy / (weights[own].sum() - one_copy)
+    for rows, mean, far, places in zip((one, other), means, means[::-1], (_PLACES, 1 - _PLACES), strict=True):
+        # Each sample is left out of its own mean. Otherwise, in many dimensions, any cut shows a gap.
+        one_copy, offsets = np.minimum(weights[rows, None], 1), X[rows] - mean
+        near = -offsets * one_copy / (weights[rows].sum() - one_copy)
         line = far - mean - near
         position = np.vecdot(offsets - near, line) / np.vecdot(line, line)
-        counts += weights[own] @ (abs(position[:, None] - places) < _HALF_WIDTH)
+        counts += weights[rows] @ (abs(position[:, None] - places) < _HALF_WIDTH)
     # The root of a count has the variance 1/4.
     return math.sqrt(2) * (math.sqrt(counts[:2].min()) - math.sqrt(counts[2:].min()))

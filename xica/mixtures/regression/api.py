@@ -121,19 +121,14 @@ def regression_mixture(
     warn_where((status == Status.MAX_ITER) & (tol > 0), ConvergenceWarning, text)
     narrowed = in_dtype(fields, namespace(X).result_type(X, Y))
     on_tables = Deferred(functools.partial(run, arrays=(X, Y, *(fields[name] for name in ESTIMATES))))
-    private = {
-        "_covariance": fields["covariance"],
-        "_evidence": Evidence(fields["log_likelihood"], *labels, on_tables),
-    }
-    return RegressionMixtureResult(**narrowed, noise=noise, candidates=candidates, **private, **names)
+    evidence = Evidence(fields["log_likelihood"], *labels, on_tables)
+    private: dict[str, Any] = names | {"_covariance": fields["covariance"], "_evidence": evidence}
+    return RegressionMixtureResult(**narrowed, noise=noise, candidates=candidates, **private)
 
 
 def _candidates(n_components: Any, init: Init) -> tuple[int, ...]:
-    counts = (
-        list(itertools.islice(n_components, MAX_CANDIDATES + 1))
-        if np.iterable(n_components) and not isinstance(n_components, str)
-        else [n_components]
-    )
+    is_several = np.iterable(n_components) and not isinstance(n_components, str)
+    counts = list(itertools.islice(n_components, MAX_CANDIDATES + 1)) if is_several else [n_components]
     if not 1 <= len(counts) <= MAX_CANDIDATES:
         raise ValueError(f"n_components must hold from 1 to {MAX_CANDIDATES} numbers, not {n_components!r}.")
     if len(counts) > 1 and not isinstance(init, str | None):

@@ -22,9 +22,8 @@ def with_lowest_bic(fits: Iterable[Fields]) -> Fields:
         if best:
             best = _widened(xp, best, fit["weights"].shape[-1], fit["restarts"].shape[-1])
             is_better = scores[-1] < xp.min(xp.stack(scores[:-1]), axis=0)
-            fit = dict(
-                zip(fit, choose(xp, is_better, tuple(fit.values()), tuple(best.values())), strict=True)
-            )
+            chosen = choose(xp, is_better, tuple(fit.values()), tuple(best.values()))
+            fit = dict(zip(fit, chosen, strict=True))
         best = fit
     return best | {"bics": xp.stack(scores, axis=-1)}
 
@@ -32,13 +31,11 @@ def with_lowest_bic(fits: Iterable[Fields]) -> Fields:
 def _widened(xp: Namespace, fit: Fields, n_components: int, n_runs: int) -> Fields:
     """With further components of weight 0, whose covariance is regular so that densities can be taken."""
     fills = {"covariance": fit["covariance"][:, :1, ...]}
-    wider = {
-        name: pad(fit[name], n_components, axis, fills.get(name)) for name, axis in _COMPONENT_AXES.items()
-    }
+    wider = {key: pad(fit[key], n_components, axis, fills.get(key)) for key, axis in _COMPONENT_AXES.items()}
     return fit | wider | {"restarts": pad(fit["restarts"], n_runs, -1, fit["restarts"][:, -1:])}
 
 
 def trimmed(fit: Fields) -> Fields:
     """Without the components that no problem has."""
-    own = slice(int(namespace(fit["weights"]).max(fit["n_components"])))
-    return fit | {name: fit[name][..., own, *[slice(None)] * ~axis] for name, axis in _COMPONENT_AXES.items()}
+    kept = slice(int(namespace(fit["weights"]).max(fit["n_components"])))
+    return fit | {key: fit[key][..., kept, *[slice(None)] * ~axis] for key, axis in _COMPONENT_AXES.items()}

@@ -24,10 +24,10 @@ class Coordinates(NamedTuple):
         n_problems, n_samples, p = X.shape
         data = xp.empty((n_problems, 1 + p + Y.shape[-1], n_samples), dtype=xp.float64, device=X.device)
         data[:, 0, :] = 1.0
-        for own, table, rows in zip(self, (X, Y), (slice(1, 1 + p), slice(1 + p, None)), strict=True):
+        for whitening, table, rows in zip(self, (X, Y), (slice(1, 1 + p), slice(1 + p, None)), strict=True):
             for problems, samples in itertools.product(*tiles(table.mT)):
-                centred = table[problems, samples, :].mT - own.mean[problems, ...]
-                data[problems, rows, samples] = own.matrix[problems, ...] @ centred
+                centred = table[problems, samples, :].mT - whitening.mean[problems, ...]
+                data[problems, rows, samples] = whitening.matrix[problems, ...] @ centred
         return data
 
     def standard(self, xp: Namespace, weights: Array, intercept: Array, coef: Array, noise: Array) -> Mixture:
@@ -54,8 +54,8 @@ class Coordinates(NamedTuple):
 
 
 def standardise(xp: Namespace, X: Array, Y: Array, noise: str) -> tuple[Coordinates, Model]:
-    frame, floor = _coordinates(xp, X, Y, noise), max(_FINEST_NOISE, float(xp.finfo(Y.dtype).eps)) ** 2
-    return frame, Model(frame.data(xp, X, Y), noise, floor)
+    coordinates, floor = _coordinates(xp, X, Y, noise), max(_FINEST_NOISE, float(xp.finfo(Y.dtype).eps)) ** 2
+    return coordinates, Model(coordinates.data(xp, X, Y), noise, floor)
 
 
 def _coordinates(xp: Namespace, X: Array, Y: Array, noise: str) -> Coordinates:

@@ -17,8 +17,8 @@ from .information import count_parameters
 from .model import Mixture, Model
 from .newton import newton_step
 
-# A component is spurious if its variance is under `_NARROW` times the noisiest one's, and it either has under
-# `_FEW` times the samples that it needs, or fits exactly with a weight under `_EXACT_SHARE`.
+# A component is spurious if its variance is under `_NARROW` times the largest, and it either has under `_FEW`
+# times the samples that it needs, or fits exactly with a weight under `_EXACT_SHARE`.
 _NARROW = 1e-3
 _FEW = 4
 _EXACT_SHARE = 0.1
@@ -33,13 +33,13 @@ class _Progress(NamedTuple):
     mixture: Mixture
     owners: Array
     cap: Array
-    """The most EM steps that the next leap may stand for."""
+    """The most EM steps that the next extrapolation may stand for."""
     fewest: Array
     """The samples that one component needs for its lines and a regular covariance."""
 
 
 def maximise(model: Model, owners: Array, start: Mixture, fewest: Array, tol: float, max_iter: int) -> State:
-    """Run each start. One that collapses stops at its last sound estimate, neither running nor converged."""
+    """Run each start. One that collapses stops at the estimate before, neither running nor converged."""
     state = _Progress(*begin(start.weights)[:3], start, owners, namespace(owners).ones_like(fewest), fewest)
     form = {"noise": model.noise, "floor": model.floor}
     n_cycles, n_plain = divmod(max_iter, squarem.STEPS_IN_CYCLE) if tol else (0, max_iter)
@@ -47,31 +47,32 @@ def maximise(model: Model, owners: Array, start: Mixture, fewest: Array, tol: fl
     size = n_components * count_parameters(model.noise, n_outputs, n_inputs)
     # The more parameters, the more EM steps one of Newton's costs, so the longer EM is given first.
     n_newton = max(n_cycles - max(size, _FEWEST_EM_CYCLES), 0) if size <= _MOST_NEWTON_PARAMETERS else 0
-    state = iterate_runs(_cycle, model.data, state, tol, steps=n_cycles - n_newton, **form)
-    state = _finished(model, state, tol, n_newton, most_runs=2 * tile_entries(model.data) // size**2)
-    state = iterate_runs(_plain, model.data, state, steps=n_plain, **form)
+    state = iterate_runs(_squarem_cycle, model.data, state, tol, steps=n_cycles - n_newton, **form)
+    state = _finish_by_newton(model, state, tol, n_newton, most_runs=2 * tile_entries(model.data) // size**2)
+    state = iterate_runs(_em_step, model.data, state, steps=n_plain, **form)
     return State(state.running, state.converged, state.n_iter, state.mixture)
 
 
-def _finished(model: Model, state: _Progress, tol: float, n_cycles: int, most_runs: int) -> _Progress:
+def _finish_by_newton(model: Model, state: _Progress, tol: float, n_cycles: int, most_runs: int) -> _Progress:
     """Newton's method for the runs that are still going, a bounded number at a time."""
     if not n_cycles or not (slow := indices(state.running)).shape[0]:
         return state
     parts = [(done := indices(~state.running), take(state, done))]
     for runs in (slow[span] for span in spans(slow.shape[0], most_runs)):
-        own = take(state, runs)
-        parts.append((runs, iterate_runs(_newton_cycle, model.data, own, tol, steps=n_cycles, model=model)))
+        part = take(state, runs)
+        parts.append((runs, iterate_runs(_newton_cycle, model.data, part, tol, steps=n_cycles, model=model)))
     return merge(parts)
 
 
 def _newton_cycle(data: Array, state: _Progress, tol: float, model: Model) -> _Progress:
-    """A Newton step, an EM step that returns to the ridge if that bends, and one that judges them."""
+    """A Newton step; an EM step, which corrects it along a curved ridge; and one for the likelihood there."""
     xp, owners = namespace(data), state.owners
     landing, before, distance = newton_step(model, owners, state.mixture, state.cap)
     last = model.step(owners, model.step(owners, landing).following)
-    is_gain = _is_gain(xp, data, before, last.log_likelihood) & is_sound(model, last.following, state.fewest)
-    is_taken = is_gain | (state.cap <= 1)
-    state = _moved(model, state, choose(xp, is_taken, last.following, state.mixture), squarem.STEPS_IN_CYCLE)
+    is_gain = _is_gain(xp, data, before, last.log_likelihood)
+    is_gain &= is_regular(model, last.following, state.fewest)
+    following = choose(xp, is_gain | (state.cap <= 1), last.following, state.mixture)
+    state = _advance(model, state, following, squarem.STEPS_IN_CYCLE)
     cap = clamped(xp, xp.where(is_gain, 3 * state.cap, state.cap / 5), 1.0, _HIGHEST_NEWTON_CAP)
     return _stopped(state._replace(cap=cap), distance < tol)
 
@@ -80,20 +81,20 @@ def _is_gain(xp: Namespace, data: Array, before: Array, after: Array) -> Array:
     return after >= before - 1e-14 * (xp.abs(before) + data.shape[-1])
 
 
-def _stopped(state: _Progress, has_arrived: Array) -> _Progress:
-    has_arrived = state.running & has_arrived
-    return state._replace(running=state.running & ~has_arrived, converged=state.converged | has_arrived)
+def _stopped(state: _Progress, has_converged: Array) -> _Progress:
+    has_converged = state.running & has_converged
+    return state._replace(running=state.running & ~has_converged, converged=state.converged | has_converged)
 
 
 @fusible
-def _plain(data: Array, state: _Progress, **form: Any) -> _Progress:
+def _em_step(data: Array, state: _Progress, **form: Any) -> _Progress:
     model = Model(data, **form)
-    return _moved(model, state, model.step(state.owners, state.mixture).following, 1)
+    return _advance(model, state, model.step(state.owners, state.mixture).following, 1)
 
 
 @fusible
-def _cycle(data: Array, state: _Progress, tol: float, **form: Any) -> _Progress:
-    """Two EM steps, a leap along them, and a step that judges it."""
+def _squarem_cycle(data: Array, state: _Progress, tol: float, **form: Any) -> _Progress:
+    """SQUAREM: two EM steps, their extrapolation, and an EM step that tells whether that gained."""
     xp, model, owners = namespace(data), Model(data, **form), state.owners
     first = model.step(owners, state.mixture)
     second = model.step(owners, first.following)
@@ -103,7 +104,7 @@ def _cycle(data: Array, state: _Progress, tol: float, **form: Any) -> _Progress:
     third = model.step(owners, Mixture(weights / xp.sum(weights, axis=1, keepdims=True), lines, covariance))
     is_gain = _is_gain(xp, data, second.log_likelihood, third.log_likelihood)
     following = choose(xp, is_gain, third.following, second.following)
-    state = _moved(model, state, following, squarem.STEPS_IN_CYCLE)
+    state = _advance(model, state, following, squarem.STEPS_IN_CYCLE)
     return _stopped(state._replace(cap=leap.next_cap(xp, state.cap, is_gain)), leap.distance < tol)
 
 
@@ -115,7 +116,7 @@ def _length(xp: Namespace, at: Mixture, whitener: Array, *change: Array) -> Arra
     return xp.sqrt(xp.sum((weights / at.weights) ** 2 + xp.sum(relative**2, axis=(-2, -1)), axis=1))
 
 
-def is_sound(model: Model, mixture: Mixture, fewest: Array) -> Array:
+def is_regular(model: Model, mixture: Mixture, fewest: Array) -> Array:
     """False where a component has too few samples, or fits a handful far better than noise allows."""
     xp, weights, fewest = namespace(model.data), mixture.weights[..., None, None], fewest[:, None, None, None]
     count = weights * model.data.shape[-1]
@@ -123,11 +124,12 @@ def is_sound(model: Model, mixture: Mixture, fewest: Array) -> Array:
     is_narrow = variance < _NARROW * xp.max(variance, axis=1, keepdims=True)
     is_exact = ~xp.all(variance >= 2 * model.floor, axis=-2, keepdims=True)
     is_spurious = is_narrow & ((count < _FEW * fewest) | (is_exact & (weights < _EXACT_SHARE)))
-    is_regular = (variance > 0) & (variance < math.inf)
-    return xp.all((count > fewest - 0.5) & is_regular & ~is_spurious, axis=(1, 2, 3))
+    is_finite = (variance > 0) & (variance < math.inf)
+    return xp.all((count > fewest - 0.5) & is_finite & ~is_spurious, axis=(1, 2, 3))
 
 
-def _moved(model: Model, state: _Progress, following: Mixture, n_steps: int) -> _Progress:
-    xp, running = namespace(model.data), state.running & is_sound(model, following, state.fewest)
+def _advance(model: Model, state: _Progress, following: Mixture, n_steps: int) -> _Progress:
+    """A run whose next estimate is degenerate stops where it is."""
+    xp, running = namespace(model.data), state.running & is_regular(model, following, state.fewest)
     moved = state._replace(n_iter=state.n_iter + n_steps, mixture=following)
     return choose(xp, running, moved, state)._replace(running=running)

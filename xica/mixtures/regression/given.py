@@ -12,7 +12,7 @@ from .result import RegressionMixtureResult
 
 
 def checked_start(init: object, X: Array, Y: Array, n_components: int) -> tuple[str, list[Array]]:
-    """The kind of start, and its arrays beside X and with its leading axes."""
+    """The kind of start, and its arrays on the device of X and with its leading axes."""
     if init is None or isinstance(init, str):
         check_choice("init", init, (None, "random", "projection"))
         return init or "random", []

@@ -24,7 +24,7 @@ from ..._core.backends import move_like, namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import diagonal, identity
 from ..._core.runs import Arrays, total
-from .model import RIDGE, Mixture, Model, Scorer, make_scorer, shares_of, weighted_grams, white_errors
+from .model import RIDGE, Mixture, Model, Scorer, e_step, make_scorer, weighted_grams, white_errors
 
 
 class Information(NamedTuple):
@@ -74,25 +74,24 @@ def information(model: Model, owners: Array, mixture: Mixture) -> Information:
     root, whitener = model.roots(xp, mixture.covariance)
     size, scorer = count_parameters(model.noise, n_outputs, n_inputs), make_scorer(xp, mixture, whitener)
     sums = functools.partial(_sums, basis=flat)
-    log_likelihood, gram, own, joint = total(model.data, owners, sums, n_components * size, scorer)
+    log_likelihood, gram, outer, joint = total(model.data, owners, sums, n_components * size, scorer)
 
-    count, gradient, lines = gram[..., 0, :1], own[..., 0], slice(1, 1 + n_outputs * n_inputs)
-    complete = count[..., None] * identity(xp, own)
+    count, gradient, lines = gram[..., 0, :1], outer[..., 0], slice(1, 1 + n_outputs * n_inputs)
+    complete = count[..., None] * identity(xp, outer)
     complete[..., lines, lines] = blocks(xp, xp.stack([gram] * n_outputs, axis=-3))
-    complete += RIDGE * (1 + diagonal(xp, complete)) * identity(xp, own)  # An input may be zero throughout.
+    complete += RIDGE * (1 + diagonal(xp, complete)) * identity(xp, outer)  # An input may be all zeros.
     # EM adds the floor to each covariance, and this gradient must vanish where EM stands still.
-    floor = (
-        model.floor / 2 * count * (xp.reshape(whitener @ whitener.mT, (n_runs, n_components, -1)) @ flat.mT)
-    )
+    precision = xp.reshape(whitener @ whitener.mT, (n_runs, n_components, -1))
+    floor = model.floor / 2 * count * (precision @ flat.mT)
     surplus = count - model.data.shape[-1] * mixture.weights[..., None]
     gradient = xp.concat([surplus, gradient[..., lines], gradient[..., lines.stop :] + floor], axis=-1)
-    return Information(log_likelihood, gradient, complete, blocks(xp, complete - own) + joint, root, basis)
+    return Information(log_likelihood, gradient, complete, blocks(xp, complete - outer) + joint, root, basis)
 
 
 def _sums(xp: Namespace, tile: Array, scorer: Scorer, basis: Array) -> Arrays:
     """The log-likelihood, and the sums of ``r z z^T``, ``r g g^T`` and ``s s^T``."""
     errors = white_errors(xp, tile, scorer)
-    shares, log_density = shares_of(xp, errors, scorer)
+    shares, log_density = e_step(xp, errors, scorer)
     n_runs, n_components, n_outputs, n_samples = errors.shape
     inputs, shape = tile[:, :-n_outputs, :], (n_runs, n_components, -1, n_samples)
     errors = math.sqrt(2) * errors[..., None, :]

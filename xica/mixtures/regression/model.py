@@ -1,6 +1,7 @@
 """The likelihood of a regression mixture, and its EM step.
 
-Data is (problems, rows, samples), and its rows are a row of ones, the inputs and the outputs.
+Data is (problems, rows, samples), and its rows are a row of ones, the inputs and the outputs. A *run* is
+one start on one problem, and `owners` say which. `shares` are the responsibilities.
 """
 
 import math
@@ -44,7 +45,7 @@ def white_errors(xp: Namespace, tile: Array, scorer: Scorer) -> Array:
     return xp.reshape(flat, (n_runs, n_components, n_outputs, -1))
 
 
-def shares_of(xp: Namespace, errors: Array, scorer: Scorer) -> Arrays:
+def e_step(xp: Namespace, errors: Array, scorer: Scorer) -> Arrays:
     """The responsibilities and the log-densities."""
     squares = errors * errors
     distances = squares[:, :, 0, :] if errors.shape[2] == 1 else xp.sum(squares, axis=2)
@@ -54,7 +55,7 @@ def shares_of(xp: Namespace, errors: Array, scorer: Scorer) -> Arrays:
 def posterior(data: Array, scorer: Scorer) -> list[Array]:
     """With one run a problem: the responsibilities (problems, K, samples), and the log-densities."""
     xp, width = namespace(data), math.prod(scorer.projection.shape[:3])
-    return along_samples(lambda tile: shares_of(xp, white_errors(xp, tile, scorer), scorer), data, width)
+    return along_samples(lambda tile: e_step(xp, white_errors(xp, tile, scorer), scorer), data, width)
 
 
 def _sums(xp: Namespace, tile: Array, scorer: Scorer) -> Arrays:
@@ -62,7 +63,7 @@ def _sums(xp: Namespace, tile: Array, scorer: Scorer) -> Arrays:
     n_runs, n_components, n_outputs, n_rows = scorer.projection.shape
     tile, given = tile[:, :n_rows, :], tile[:, n_rows:, :]
     errors = white_errors(xp, tile, scorer)
-    shares, log_density = (given, given[:, 0, :]) if given.shape[1] else shares_of(xp, errors, scorer)
+    shares, log_density = (given, given[:, 0, :]) if given.shape[1] else e_step(xp, errors, scorer)
     errors *= shares[:, :, None, :]
     cross = shared_product(xp, xp.reshape(errors, (n_runs, n_components * n_outputs, -1)), tile.mT)
     gram = weighted_grams(xp, tile[:, : n_rows - n_outputs, :], shares)
@@ -116,7 +117,7 @@ class Model(NamedTuple):
 
     def log_likelihood(self, owners: Array, mixture: Mixture) -> Array:
         def sums(xp: Namespace, tile: Array, scorer: Scorer) -> Arrays:
-            return (xp.sum(shares_of(xp, white_errors(xp, tile, scorer), scorer)[1], axis=-1),)
+            return (xp.sum(e_step(xp, white_errors(xp, tile, scorer), scorer)[1], axis=-1),)
 
         return total(self.data, owners, sums, math.prod(mixture.lines.shape[1:3]), self.scorer(mixture))[0]
 

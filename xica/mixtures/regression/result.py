@@ -30,7 +30,7 @@ _NO_MAXIMUM = (
 
 
 class Evidence(NamedTuple):
-    """What inference needs."""
+    """What standard errors and summaries need from the fit."""
 
     log_likelihood: Array
     """In double precision."""
@@ -106,10 +106,8 @@ class RegressionMixtureResult:
         *_, n_components, q, p = self.coef.shape
         if (size := n_components * count_parameters(self.noise, q, p + 1)) > MAX_PARAMETERS:
             raise ValueError(f"Standard errors take at most {MAX_PARAMETERS:,} parameters, not {size:,}.")
-        n_samples, solve = (
-            self.responsibilities.shape[-2],
-            functools.partial(standard_errors, noise=self.noise),
-        )
+        n_samples = self.responsibilities.shape[-2]
+        solve = functools.partial(standard_errors, noise=self.noise)
         fields = self._evidence.on_tables(solve, problem_entries=n_samples * (p + q) + 8 * size**2)
         check_unchanged(fields.pop("log_likelihood"), self._evidence.log_likelihood, 1e-5 * n_samples)
         is_void = np.isnan(to_numpy(fields["weights"])[..., 0]) | (to_numpy(self.status) == Status.DIVERGED)
@@ -149,18 +147,18 @@ class RegressionMixtureResult:
     @where_input_lives
     def posterior(self, X: Array, Y: Array) -> Array:
         """The responsibilities for other samples, as (..., samples, K)."""
-        return self._judge(X, Y)[0].mT
+        return self._evaluate(X, Y)[0].mT
 
     @where_input_lives
     def log_density(self, X: Array, Y: Array) -> Array:
         """``log f(y | x)`` of each sample, as (..., samples)."""
-        return self._judge(X, Y)[1]
+        return self._evaluate(X, Y)[1]
 
-    def _judge(self, X: Array, Y: Array) -> list[Array]:
-        *own, _, q, p = self.coef.shape
-        X = as_new_rows(X, "X", tuple(own), p, self._x_columns)
-        X, Y = as_pair(X, as_new_rows(Y, "Y", tuple(own), q, self._y_columns))
-        xp, batch = namespace(X), common_batch(X=X.shape[:-2], result=tuple(own))
+    def _evaluate(self, X: Array, Y: Array) -> list[Array]:
+        *leading, _, q, p = self.coef.shape
+        X = as_new_rows(X, "X", tuple(leading), p, self._x_columns)
+        X, Y = as_pair(X, as_new_rows(Y, "Y", tuple(leading), q, self._y_columns))
+        xp, batch = namespace(X), common_batch(X=X.shape[:-2], result=tuple(leading))
 
         def stacked(array: Array, n_axes: int) -> Array:
             array, shape = to_double(xp, move_like(array, X)), array.shape[-n_axes:]

@@ -13,7 +13,7 @@ from ..._core.stacks import take
 from . import starts
 from .choice import with_lowest_bic
 from .coordinates import Coordinates, standardise
-from .em import is_sound, maximise
+from .em import is_regular, maximise
 from .information import count_parameters
 from .model import Mixture, Model, posterior
 
@@ -24,8 +24,8 @@ def solve(solvers: list["Solver"], X: Array, Y: Array, *given: Array) -> Fields:
     """The solvers differ in their number of components, which ascends."""
     largest = solvers[-1]
     with own_threads(X, math.prod(Y.shape) * largest.n_runs * largest.n_components):
-        frame, model = standardise(namespace(X), X, Y, largest.noise)
-        return with_lowest_bic(solver.fit(frame, model, X, Y, given) for solver in solvers)
+        coordinates, model = standardise(namespace(X), X, Y, largest.noise)
+        return with_lowest_bic(solver.fit(coordinates, model, X, Y, *given) for solver in solvers)
 
 
 class Solver(NamedTuple):
@@ -38,18 +38,16 @@ class Solver(NamedTuple):
     tol: float
     max_iter: int
 
-    def fit(
-        self, coordinates: Coordinates, model: Model, X: Array, Y: Array, given: tuple[Array, ...]
-    ) -> Fields:
+    def fit(self, coordinates: Coordinates, model: Model, X: Array, Y: Array, *given: Array) -> Fields:
         xp, (_, n_samples, n_outputs) = namespace(X), Y.shape
         fewest = xp.astype(coordinates.x.rank, xp.float64) + 1 + (n_outputs if self.noise == "full" else 1)
         # One component that passes through all samples still has its least-squares lines.
         self._check_enough(n_samples, int(xp.max(fewest)) if self.n_components > 1 else X.shape[-1] + 1)
-        start = self._start(model, coordinates, X, Y, [to_double(xp, array) for array in given])
+        start = self._start(model, coordinates, X, Y, *(to_double(xp, array) for array in given))
         owners = owners_of(X, self.n_runs)
         fewest = xp.take(fewest, owners)
         state = self._maximised(model, owners, start, fewest)
-        is_kept = (state.running | state.converged) & is_sound(model, state.estimate, fewest)
+        is_kept = (state.running | state.converged) & is_regular(model, state.estimate, fewest)
         state = state._replace(running=state.running & is_kept)
         log_volume = coordinates.log_volume(xp, n_samples)[:, None]
         scores = xp.reshape(model.log_likelihood(owners, state.estimate), (-1, self.n_runs)) - log_volume
@@ -86,12 +84,12 @@ class Solver(NamedTuple):
                 "If X is transposed, pass X.mT."
             )
 
-    def _start(self, model: Model, frame: Coordinates, X: Array, Y: Array, given: list[Array]) -> Mixture:
+    def _start(self, model: Model, coordinates: Coordinates, X: Array, Y: Array, *given: Array) -> Mixture:
         xp, n_outputs = namespace(X), Y.shape[-1]
         if self.start == "random":
             return starts.from_subsets(model, n_outputs, self.n_components, self.n_runs, self.seed)
         if self.start == "parameters":
-            mixture = frame.standard(xp, *given)
+            mixture = coordinates.standard(xp, *given)
             return mixture._replace(covariance=model.constrained(xp, mixture.covariance))
         shares = given[0].mT if given else starts.projection_shares(X, Y, self.n_components)
         return starts.from_shares(model, shares, n_outputs)

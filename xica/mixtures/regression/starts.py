@@ -1,20 +1,21 @@
 """Where EM begins: at random lines, at the slides' projection, or at given responsibilities."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ..._core.backends import move_like, namespace
 from ..._core.interfaces import Array, Namespace
 from ..._core.linalg import identity, row_power, tiny, to_double
-from ..._core.runs import owners_of, tile_entries
+from ..._core.runs import Arrays, owners_of, tile_entries
 from ..._core.samples import average, correlation
 from ..._core.stacks import contiguous, flat, join, spans
 from .model import Mixture, Model
 
-_SLOPE_PRIOR, _FAINT_PRIOR = 0.05, 1e-6  # In samples.
-_TRIES, _JUDGES = 24, 192  # Lines for each tight one, and samples that choose among them.
-_MOST_TRIED_INPUTS, _MOST_TIGHT_LINES = 16, 32
+_SLOPE_PRIOR, _WEAK_PRIOR = 0.05, 1e-6  # In samples.
+_TRIES, _SCORED_SAMPLES = 24, 192  # Candidates for each robust line, and samples that score them.
+_MOST_TRIED_INPUTS, _MOST_ROBUST_LINES = 16, 32
 _SAME_POINT = 1e-13  # Of the squared lengths: below it, a squared distance is rounding.
 
 
@@ -33,7 +34,7 @@ def from_shares(model: Model, shares: Array, n_outputs: int) -> Mixture:
 
 
 def least_squares(model: Model, n_outputs: int) -> Mixture:
-    """One component. The inputs are white, so their covariances with the outputs are all but the answer."""
+    """One component. The inputs are white, so their covariances with the outputs are almost the slopes."""
     xp, n_inputs = namespace(model.data), model.data.shape[1] - n_outputs
     lines = average(model.data, lambda tile: correlation(xp, tile[:, n_inputs:, :], tile[:, :n_inputs, :]))
     return model.step(owners_of(lines, 1), _with_unit_noise(xp, lines[:, None, ...])).following
@@ -42,8 +43,8 @@ def least_squares(model: Model, n_outputs: int) -> Mixture:
 def from_subsets(model: Model, n_outputs: int, n_components: int, n_runs: int, seed: int) -> Mixture:
     """Lines through random samples.
 
-    In one run of four they go through one sample each, and so are parallel. In another the last line is a
-    tight one, since EM seldom finds a narrow component from a wide start.
+    In one run of four they go through one sample each, and so are parallel. In another, the last line is a
+    robust fit with a small variance, since EM seldom finds a narrow component from a wide start.
     """
     xp, (_, n_rows, n_samples) = namespace(model.data), model.data.shape
     pooled, rng = least_squares(model, n_outputs), np.random.default_rng(seed)
@@ -53,9 +54,9 @@ def from_subsets(model: Model, n_outputs: int, n_components: int, n_runs: int, s
     picks[::4] = picks[::4, :, :1]
     lines = _lines_through(model, pooled, picks, _SLOPE_PRIOR)
     covariance = pooled.covariance[:, None, ...] / n_components + xp.zeros_like(lines[..., :1])
-    if n_tight := (n_runs + 1) // 4:
-        tight, variance = _tight_lines(model, pooled, n_components, n_tight, rng)
-        lines[:, 2::4, -1, ...] = tight
+    if n_robust := (n_runs + 1) // 4:
+        robust, variance = _robust_lines(model, pooled, n_components, n_robust, rng)
+        lines[:, 2::4, -1, ...] = robust
         covariance[:, 2::4, -1, ...] = variance[..., None, None] * identity(xp, covariance)
     return Mixture(flat(xp.full_like(lines[..., 0, 0], 1 / n_components)), flat(lines), flat(covariance))
 
@@ -75,32 +76,32 @@ def _lines_through(model: Model, pooled: Mixture, picks: Array, slope_prior: flo
     return lines + xp.linalg.solve(inputs.mT @ inputs + prior, inputs.mT @ (outputs - inputs @ lines.mT)).mT
 
 
-def _tight_lines(
-    model: Model, pooled: Mixture, n_components: int, count: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Lines with their variances, as in least median of squares. Each is the one among some random lines
-    that comes closest to half a component's share of the samples."""
+def _robust_lines(model: Model, pooled: Mixture, n_components: int, count: int, rng: Any) -> Arrays:
+    """Lines and their variances, by least quantile of squares.
+
+    Each is the best of some random lines. The quantile is half of one component's share of the samples.
+    """
     xp, (n_problems, _, n_samples) = namespace(model.data), model.data.shape
     n_outputs, n_inputs = pooled.lines.shape[-2:]
     # With many inputs, no random subset lies in one component.
-    shape = (min(count, _MOST_TIGHT_LINES), _TRIES if n_inputs <= _MOST_TRIED_INPUTS else 1)
-    lines = _lines_through(model, pooled, rng.integers(n_samples, size=(*shape, n_inputs)), _FAINT_PRIOR)
-    judges = _samples(model, rng.choice(n_samples, min(n_samples, _JUDGES), replace=False)).mT
-    n_judges = judges.shape[-1]
-    place = min(max(n_judges // (2 * n_components), 2 * n_inputs), n_judges - 1)
+    shape = (min(count, _MOST_ROBUST_LINES), _TRIES if n_inputs <= _MOST_TRIED_INPUTS else 1)
+    lines = _lines_through(model, pooled, rng.integers(n_samples, size=(*shape, n_inputs)), _WEAK_PRIOR)
+    scored = _samples(model, rng.choice(n_samples, min(n_samples, _SCORED_SAMPLES), replace=False)).mT
+    n_scored = scored.shape[-1]
+    place = min(max(n_scored // (2 * n_components), 2 * n_inputs), n_scored - 1)
 
-    def squares_at_place(own: slice) -> Array:
-        inputs, outputs = judges[own, :n_inputs, :], judges[own, None, n_inputs:, :]
-        predicted = xp.reshape(lines[own, ...], (inputs.shape[0], -1, n_inputs)) @ inputs
-        errors = xp.reshape(predicted, (inputs.shape[0], *shape, n_outputs, n_judges)) - outputs[:, None, ...]
+    def quantile(part: slice) -> Array:
+        inputs, outputs = scored[part, :n_inputs, :], scored[part, None, n_inputs:, :]
+        predicted = xp.reshape(lines[part, ...], (inputs.shape[0], -1, n_inputs)) @ inputs
+        errors = xp.reshape(predicted, (inputs.shape[0], *shape, n_outputs, n_scored)) - outputs[:, None, ...]
         return contiguous(xp.sort(xp.mean(errors * errors, axis=-2), axis=-1, stable=False)[..., place])
 
-    most = tile_entries(judges) // (math.prod(shape) * n_outputs * n_judges)
-    squares = join([squares_at_place(own) for own in spans(n_problems, most)])
+    most = tile_entries(scored) // (math.prod(shape) * n_outputs * n_scored)
+    squares = join([quantile(part) for part in spans(n_problems, most)])
     best = xp.take_along_axis(lines, xp.argmin(squares, axis=2)[..., None, None, None], axis=2)[:, :, 0, ...]
     variance = 2 * xp.min(squares, axis=2) + model.floor  # A normal square has the median 0.45.
-    turns = move_like(np.arange(count) % shape[0], model.data)
-    return xp.take(best, turns, axis=1), xp.take(variance, turns, axis=1)
+    repeats = move_like(np.arange(count) % shape[0], model.data)
+    return xp.take(best, repeats, axis=1), xp.take(variance, repeats, axis=1)
 
 
 def projection_shares(X: Array, Y: Array, n_components: int) -> Array:

@@ -13,10 +13,12 @@ from .model import em_step
 from .nic import effective_parameters
 from .search import Fit
 
-SHARPEST = 1e12  # Beta times the total variance. Beyond it, rounding hides the differences between centres.
+MAX_SCALED_BETA = 1e12  # Beta times the total variance. Beyond it, rounding hides how centres differ.
 
 
-class Frame(NamedTuple):
+class Problem(NamedTuple):
+    """A stack of problems in standard coordinates, with what it takes to go back."""
+
     data: Array
     mean: Array
     scale: Array
@@ -29,9 +31,9 @@ class Frame(NamedTuple):
         """The owners and `inverse_sigma` of a run for each beta. Each problem has equally many, in a row."""
         xp, beta = namespace(self.data), move_like(beta, self.data)
         owners = owners_of(self.data, beta.shape[0] // self.data.shape[0])
-        if xp.any(beta * xp.take(self.variance, owners) > SHARPEST):
+        if xp.any(beta * xp.take(self.variance, owners) > MAX_SCALED_BETA):
             raise ValueError(
-                f"beta is over {SHARPEST:g} times the inverse variance of X, where double precision cannot "
+                f"beta is over {MAX_SCALED_BETA:g} times the inverse variance of X, where double precision cannot "
                 "place the centres. It is in the units of 1 / X^2: lower it, or scale X down."
             )
         return owners, xp.sqrt(2 * beta) * xp.take(self.scale, owners)
@@ -60,9 +62,8 @@ class Frame(NamedTuple):
         }
 
 
-def standardise(X: Array, weights: Array) -> Frame:
-    """From points (problems, samples, d) and weights (problems, samples). The model is isotropic, so all
-    columns share one scale."""
+def standardise(X: Array, weights: Array) -> Problem:
+    """From points (problems, samples, d) and weights (problems, samples). All columns share one scale."""
     xp = namespace(X)
     weights, points = to_double(xp, weights)[:, None, :], to_double(xp, contiguous(X.mT))
     n_samples = xp.sum(weights, axis=-1, keepdims=True)
@@ -75,4 +76,4 @@ def standardise(X: Array, weights: Array) -> Frame:
     scale = xp.where(variance > 0, xp.sqrt(variance), 1.0)
     centred /= scale[:, None, None]
     data = xp.concat([centred, weights], axis=1)
-    return Frame(data, mean.mT, scale, variance, 1 / (2 * xp.abs(variances[:, -1])), n_samples[:, 0, 0])
+    return Problem(data, mean.mT, scale, variance, 1 / (2 * xp.abs(variances[:, -1])), n_samples[:, 0, 0])
