@@ -98,6 +98,7 @@ def test_correlations_stop_near_one_over_root_three(printed_by):
     assert largest[:3] == pytest.approx([3**-0.5] * 3, abs=0.08)
 
 
+@pytest.mark.slow
 def test_em_helps_and_the_default_helps_more(printed_by):
     rows = [line.split() for line in printed_by("accuracy")]
     before, after, default = (float(row[-1]) for row in rows if row[-5:-4] == ["1"])

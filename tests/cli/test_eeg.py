@@ -1,4 +1,6 @@
+import contextlib
 import sys
+import types
 from pathlib import Path
 
 import matplotlib.image
@@ -9,6 +11,7 @@ import pytest
 import xica
 from tests.support.checks import worst_correlation
 from xica.cli import main
+from xica.plot.ica import scalp_maps
 
 RATE, NAMES = 128, ["Fp1", "Fp2", "Fz", "Cz", "Pz", "Oz"]
 GENERATOR = np.random.default_rng(0)
@@ -62,7 +65,17 @@ def test_bad_channels_and_segments_are_left_out_and_maps_are_drawn(raw, capsys):
     assert matplotlib.image.imread("x_raw_ica/maps.png").std() > 0
 
 
-@pytest.mark.parametrize("count", [5, 3, 1])
+@pytest.mark.parametrize(
+    ("names", "has_maps"),
+    [(["Fp1.", "EEG FP2", "EEG Fz-REF", "Cz..", "X1"], True), ([f"C{n}" for n in range(1, 33)], False)],
+)
+def test_standard_names_stand_in_for_positions(names, has_maps):
+    result = types.SimpleNamespace(mixing=np.arange(len(names), dtype=float)[:, None])
+    with contextlib.nullcontext() if has_maps else pytest.warns(UserWarning, match="no scalp maps"):
+        assert (scalp_maps(result, mne.create_info(names, RATE, "eeg")) is not None) == has_maps
+
+
+@pytest.mark.parametrize("count", [5, pytest.param(3, marks=pytest.mark.slow), 1])
 def test_volts_beside_teslas_and_fewer_sources_than_channels(raw, count):
     info = mne.create_info(NAMES, RATE, ["eeg"] * 3 + ["mag"] * 3)
     signals = MIXING @ SOURCES * np.repeat([1e-5, 1e-13], 3)[:, None]

@@ -180,3 +180,16 @@ def test_the_number_of_sources_may_be_left_to_the_data(count):
     main(["ica", "x.npy", "-n", count])
     assert worst_correlation(np.load("x_ica/sources.npy"), TRIAL.sources) > 0.99
     assert len(np.load("x_ica/sources.npy")) == 3
+
+
+def test_the_report_names_gaussian_sources_and_keeps_the_header(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    sources = np.vstack([rng.laplace(size=(1, 3000)), rng.normal(size=(2, 3000))])
+    table = (rng.normal(size=(3, 3)) @ sources).T
+    np.savetxt(tmp_path / "x.csv", table, delimiter=",", header="Title\na,b,c", comments="")
+    main(["ica", str(tmp_path / "x.csv"), "-o", str(tmp_path / "out")])
+    output, found = capsys.readouterr(), xica.load(tmp_path / "out" / "result.npz").sources
+    [warning] = output.err.splitlines()
+    laplace = abs(found @ sources[0]).argmax()
+    assert warning.startswith(f"Warning: Sources {['1-2', '0, 2', '0-1'][laplace]} are not identifiable")
+    assert "Left out    line 1: above the samples" in output.out

@@ -6,9 +6,10 @@ import pytest
 from xica.cli import main
 
 
-def test_bifurcation(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("options", [["--centers", "6"], pytest.param([], marks=pytest.mark.slow)])
+def test_bifurcation(tmp_path, monkeypatch, capsys, options):
     monkeypatch.chdir(tmp_path)
-    main(["paper", "bifurcation"])
+    main(["paper", "bifurcation", *options])
     text = capsys.readouterr().out
     critical, first = re.search(r"beta_c = (\S+)\n  splits at ([\d.]+)", text).groups()
     assert float(first) == pytest.approx(float(critical), abs=2e-4)

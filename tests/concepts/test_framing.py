@@ -36,7 +36,9 @@ def test_slides_method_sees_through_padding():
     assert barred >= plain - 0.05 > 0.3
 
 
-@pytest.mark.parametrize(("size", "colour"), [((800, 800), "black"), ((1280, 720), "white")])
+@pytest.mark.parametrize(
+    ("size", "colour"), [((1280, 720), "white"), pytest.param((800, 800), "black", marks=pytest.mark.slow)]
+)
 def test_letterboxed_jpeg_files(tmp_path, size, colour):
     lesson, model = learnt(("colour", "size"))
     paths = [tmp_path / f"{number}.jpg" for number in range(20)]

@@ -64,7 +64,7 @@ def test_real_handwriting_in_grey_with_recorded_speech(data_dir):
     [
         (("shape",), 100, None),
         (("size", "place"), 150, None),
-        (("colour", "shape", "size"), 600, (0.6, 0.25, 0.15)),
+        pytest.param(("colour", "shape", "size"), 600, (0.6, 0.25, 0.15), marks=pytest.mark.slow),
         (("colour", "shape", "size", "place"), 800, None),
     ],
 )

@@ -14,7 +14,15 @@ from xica.estimators import CCA, RBBM, RegressionMixture
 
 @pytest.mark.filterwarnings("ignore")  # Its data is tiny.
 @pytest.mark.parametrize(
-    "estimator", [CCA(), CCA(ridge=0.1), RegressionMixture(), RBBM(3), RBBM(beta=1.0)], ids=repr
+    "estimator",
+    [
+        CCA(),
+        CCA(ridge=0.1),
+        RegressionMixture(),
+        RBBM(2, beta=1.0),
+        pytest.param(RBBM(3), marks=pytest.mark.slow),
+    ],
+    ids=repr,
 )
 def test_scikit_learns_checks(estimator):
     outcomes = check_estimator(estimator, on_fail=None)
@@ -47,7 +55,7 @@ def test_cross_validation_finds_two_lines():
     assert_allclose(np.sort(model.predict_components([[1]])), [[1, 4]], atol=0.1)
 
 
-@pytest.mark.parametrize("n_centers", [3, 8, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_centers", [3, *(pytest.param(n, marks=pytest.mark.slow) for n in (8, 20))])
 def test_iris_has_two_clusters_whatever_the_centres(n_centers):
     X, species = load_iris(return_X_y=True)
     model = RBBM(n_centers).fit(X)

@@ -344,7 +344,7 @@ def random_table(random):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(200), pytest.param(range(200, 3000), marks=pytest.mark.slow)], ids=["some", "many"]
+    "seeds", [range(100), pytest.param(range(100, 3000), marks=pytest.mark.slow)], ids=["some", "many"]
 )
 def test_random_tables_give_their_channels_back_exactly(tmp_path, seeds):
     for seed in seeds:

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.xdist_group("cluster")
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # Or it takes a fixed port for HTTP.
     with (
         mock.patch.dict(os.environ),  # Dask would leave its allocator and thread settings to later tests.
         distributed.LocalCluster(**options) as cluster,

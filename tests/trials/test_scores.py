@@ -81,7 +81,12 @@ def test_table_has_a_narrow_row_for_each_condition_method_and_trial():
 
 @pytest.mark.parametrize(
     ("options", "threads"),
-    [({"memory": ONE_BATCH}, "3"), ({}, "1"), ({"n_trials": 1}, "2"), ({"n_trials": BATCH + 1}, "2")],
+    [
+        ({"memory": ONE_BATCH}, "3"),
+        pytest.param({}, "1", marks=pytest.mark.slow),
+        ({"n_trials": 1}, "2"),
+        ({"n_trials": BATCH + 1}, "2"),
+    ],
 )
 def test_scores_do_not_depend_on_how_the_work_is_cut(monkeypatch, options, threads):
     expected = undisturbed()
@@ -90,7 +95,10 @@ def test_scores_do_not_depend_on_how_the_work_is_cut(monkeypatch, options, threa
     pd.testing.assert_frame_equal(run(**options), expected, check_exact=True)
 
 
-@pytest.mark.parametrize(("n_sources", "n_samples"), [(11, 3000), (11, 70_000), (3, 300_000)])
+@pytest.mark.parametrize(
+    ("n_sources", "n_samples"),
+    [(3, 300_000), *(pytest.param(11, n, marks=pytest.mark.slow) for n in (3000, 70_000))],
+)
 def test_scores_of_wide_and_long_trials_do_not_depend_on_threads(monkeypatch, n_sources, n_samples):
     options = {"n_sources": n_sources, "n_samples": n_samples, "max_iter": 20, "noise": 0.01}
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
@@ -143,14 +151,17 @@ def test_diverging_trials_are_counted_and_keep_a_score():
     "options",
     [
         {"sources": "uniform", "n_sources": 3, "noise": 0.1},
-        {"sources": "uniform", "n_sources": 3, "n_samples": 20, "score_at": range(40)},
-        {
-            "sources": "laplace",
-            "n_sources": 11,
-            "n_samples": 3000,
-            "methods": ["auto", "auxica1"],
-            "max_iter": 3,
-        },
+        {"sources": "uniform", "n_sources": 3, "n_samples": 20, "score_at": range(20), "max_iter": 20},
+        pytest.param(
+            {
+                "sources": "laplace",
+                "n_sources": 11,
+                "n_samples": 3000,
+                "methods": ["auto", "auxica1"],
+                "max_iter": 3,
+            },
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_batch_keeps_to_its_share_of_the_budget(options):

@@ -13,12 +13,8 @@ from ..io.outputs import output_files
 
 
 def add_backend(parser: argparse.ArgumentParser, default: str | None, shown: str = "%(default)s") -> None:
-    parser.add_argument(
-        "--backend",
-        choices=("numpy", "cupy", "auto"),
-        default=default,
-        help=f"the CPU, the GPU, or the GPU if there is one (default: {shown})",
-    )
+    text = f"the CPU, the GPU, or the GPU if there is one (default: {shown})"
+    parser.add_argument("--backend", choices=("numpy", "cupy", "auto"), default=default, help=text)
 
 
 def add_output(parser: argparse.ArgumentParser, what: str, default: str) -> None:

@@ -16,6 +16,7 @@ from ..io.outputs import output_files
 from ..io.signals import SignalFile, read_signals
 from ..separation.ica import auxica
 from ..separation.models import MODELS
+from ..separation.report import IdentifiabilityWarning
 from ..separation.result import ICAResult
 from ..separation.rules import RULES
 from ._delays import delayed_share
@@ -64,12 +65,21 @@ def run(options: argparse.Namespace) -> None:
     for label, value in _report(recording, result):
         print(f"{label:12}{value}")
     print(f"{'Wrote':12}{', '.join(names)} in {folder}")
+    for text in _doubts(recording, result):
+        warnings.warn(text, stacklevel=1)
+
+
+def _doubts(recording: SignalFile, result: ICAResult) -> Iterator[str]:
+    if result.rank.ndim == 0 and result.converged and not result.identifiable.all():
+        yield (
+            f"Sources {as_ranges(np.flatnonzero(~result.identifiable))} are not identifiable: other mixtures "
+            "of them fit as well, as they do if sources are close to Gaussian."
+        )
     is_audio = recording.suffix == ".wav"
     if is_audio and delayed_share(result.sources, recording.sample_rate or 0) > _MOST_DELAYED_SHARE:
-        warnings.warn(
+        yield (
             "The sources are still mixed with delays or echoes, as in a room, which one matrix cannot undo. "
-            "Use `xica separate` for a recording from microphones.",
-            stacklevel=1,
+            "Use `xica separate` for a recording from microphones."
         )
 
 
@@ -88,6 +98,8 @@ def _fit(recording: SignalFile, options: argparse.Namespace) -> ICAResult:
     chosen = {name: getattr(options, name) for name in _AUXICA_OPTIONS} | {"history": options.plot}
     signals, is_good = recording.signals, recording.is_good
     chosen |= {"sample_weight": is_good, "reject": False if options.no_reject else "auto"}
+    if signals.ndim == 2:  # `_doubts` names the sources instead.
+        warnings.simplefilter("ignore", IdentifiabilityWarning)
     if not recording.info:
         return auxica(signals, **chosen)
     scales = eeg.type_scales(signals, recording.info, is_good)

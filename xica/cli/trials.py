@@ -32,11 +32,8 @@ def run(options: argparse.Namespace) -> None:
     chosen |= {name: value for name in _OVERRIDES if (value := getattr(options, name)) is not None}
     with _client(options.scheduler) as client:
         write_trials(**chosen, client=client)
-    _report(
-        Path(chosen["out"]).expanduser(),
-        has_curves=chosen.get("score_at", []) != [],
-        baseline=options.baseline,
-    )
+    has_curves = chosen.get("score_at", []) != []
+    _report(Path(chosen["out"]).expanduser(), has_curves, options.baseline)
 
 
 def _client(address: str | None) -> Any:
@@ -92,5 +89,5 @@ def _table(summary: Any, score: str, baseline: str | None) -> str:
     if baseline is not None:
         title += f" and of its paired difference from {baseline}"
         shown = shown.assign(difference=with_interval("difference", "difference_high"))
-    rest = {name: summary[name].map(own.format, na_action="ignore") for name, own in _FORMATS.items()}
+    rest = {name: summary[name].map(style.format, na_action="ignore") for name, style in _FORMATS.items()}
     return f"{title}\n\n{shown.assign(**rest).to_string(index=False, na_rep='', max_rows=_MOST_PRINTED_ROWS)}"

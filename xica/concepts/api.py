@@ -77,24 +77,24 @@ def learn_concepts(
     elif method == "paper":
         raise ValueError('method="paper" cannot find the number of attributes. Give it, or use the default.')
     resolved = resolve_backend(backend)
-    seen, heard = collect_images(images), collect(utterances, "utterances")
-    _check_pairs(len(seen.order), len(heard.order))
-    speech = read_speech(heard, sample_rate)
+    pictures, words = collect_images(images), collect(utterances, "utterances")
+    _check_pairs(len(pictures.order), len(words.order))
+    speech = read_speech(words, sample_rate)
     Y = describe_speech(speech, method == "auto", resolved)
     if method == "paper":
-        check_coloured(seen, X := describe_chroma(seen, size := first_size(seen), resolved))
+        check_coloured(pictures, X := describe_chroma(pictures, size := first_size(pictures), resolved))
     else:
-        X = describe_appearance(seen, resolved)
+        X = describe_appearance(pictures, resolved)
     with working_on(X):
         Y = to_double(namespace(X), move_like(Y, X))
         if method == "paper" and n_attributes:
-            view, fit = np.array(size), fit_slides(X, Y, n_attributes, heard.places)
+            reference, fit = np.array(size), fit_slides(X, Y, n_attributes, words.places)
         else:
             with serial_blas:  # The matrices are small: on a busy machine, threads would slow them.
-                fit = fit_vocabulary(X, view := choose_landmarks(X), Y, n_attributes)
+                fit = fit_vocabulary(X, reference := choose_landmarks(X), Y, n_attributes)
     recordings = _recordings(speech, to_numpy(fit.readout.utterances).tolist())
-    (readout, attributes, correlations), view = mapped(seen.like, (fit, view))
-    return ConceptModel(method, attributes, correlations, recordings, readout, view)
+    (readout, attributes, correlations), reference = mapped(pictures.like, (fit, reference))
+    return ConceptModel(method, attributes, correlations, recordings, readout, reference)
 
 
 def _check_pairs(n_images: int, n_utterances: int) -> None:

@@ -1,4 +1,4 @@
-"""What an object looks like, in groups of features that each carry one kind of property.
+"""An image's *descriptors*: groups of features, each of which carries one kind of property of its object.
 
 The slides' features multiply colour, size and shape together, and no linear map takes them apart again.
 """
@@ -18,7 +18,7 @@ _WORKING_PIXELS = 72 * 96
 _CROP = 24
 _CROP_RADII = 2  # Half the side of the crop, in root-mean-square distances from the object's centre.
 _RINGS, _HARMONICS = 5, 7
-_FAINTEST = 0.01  # In levels of 255: it keeps a blank image from dividing by zero.
+_EPSILON = 0.01  # In levels of 255: it keeps a blank image from dividing by zero.
 GROUPS = {
     "colour": 3,
     "background": 3,
@@ -113,7 +113,7 @@ def _object_mask(xp: Namespace, contrast: Array) -> Array:
     """1 on the object and about 0 elsewhere. Where nothing stands out, the whole image is the object."""
     unevenness = _border_quantile(xp, contrast, 0.9)
     peak = xp.max(contrast, axis=(1, 2), keepdims=True)
-    return clamped(xp, 3 * (contrast - unevenness) / (peak - unevenness + _FAINTEST) - 0.75, 1e-6, 1)
+    return clamped(xp, 3 * (contrast - unevenness) / (peak - unevenness + _EPSILON) - 0.75, 1e-6, 1)
 
 
 def _mean_and_spread(xp: Namespace, profile: Array) -> tuple[Array, Array]:
@@ -140,7 +140,7 @@ def _ring_harmonics() -> tuple[Array, Array]:
 
 def _texture(xp: Namespace, contrast: Array) -> Array:
     """Autocorrelations of the colour-merged image, with each order centred, all at unit norm."""
-    sums = autocorrelations(contrast / (xp.max(contrast, axis=(1, 2), keepdims=True) + _FAINTEST))
+    sums = autocorrelations(contrast / (xp.max(contrast, axis=(1, 2), keepdims=True) + _EPSILON))
     orders = [order - xp.mean(order, axis=-1, keepdims=True) for order in (sums[:, 1:5], sums[:, 5:])]
     centred = xp.concat(orders, axis=-1)
-    return centred / (xp.linalg.vector_norm(centred, axis=-1, keepdims=True) + _FAINTEST)
+    return centred / (xp.linalg.vector_norm(centred, axis=-1, keepdims=True) + _EPSILON)

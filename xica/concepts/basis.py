@@ -1,4 +1,4 @@
-"""Features in which a word can be a linear function of an image: likeness to a few landmark images."""
+"""Features in which a word can be a linear function of an image: kernel PCA on a few landmark images."""
 
 from typing import NamedTuple
 
@@ -13,34 +13,35 @@ from .readout import squared_distances
 RIDGE = 20
 """In pairs: a direction of the features with less total power than this is mostly ignored."""
 _N_LANDMARKS = 128
-_WIDTH = 3  # Times a group's variance.
-_NARROWEST = 0.03**2  # Or a group that never changes would magnify its rounding errors.
-_FAINTEST_AXIS = 1e-2
+_BANDWIDTH = 3  # Times a group's variance.
+_LEAST_BANDWIDTH = 0.03**2  # Or a constant group would magnify its rounding errors.
+_LEAST_EIGENVALUE = 1e-2
 
 
-def likeness(looks: Array, landmarks: Array) -> list[Array]:
-    """For each group of appearance, a Gaussian kernel of (images, landmarks)."""
-    return [_gaussian(looks[:, own], landmarks[:, own]) for own in COLUMNS.values()]
+def kernel_rows(descriptors: Array, landmarks: Array) -> list[Array]:
+    """For each group of the descriptors, a Gaussian kernel of (images, landmarks)."""
+    return [_gaussian(descriptors[:, group], landmarks[:, group]) for group in COLUMNS.values()]
 
 
 def _gaussian(rows: Array, centres: Array) -> Array:
     xp = namespace(rows)
-    return xp.exp(squared_distances(rows, centres) / -(_WIDTH * xp.sum(xp.var(centres, axis=0)) + _NARROWEST))
+    bandwidth = _BANDWIDTH * xp.sum(xp.var(centres, axis=0)) + _LEAST_BANDWIDTH
+    return xp.exp(squared_distances(rows, centres) / -bandwidth)
 
 
-def choose_landmarks(looks: Array) -> Array:
-    picks = np.random.default_rng(0).permutation(looks.shape[0])[:_N_LANDMARKS]
-    return namespace(looks).take(looks, move_like(picks, looks), axis=0)
+def choose_landmarks(descriptors: Array) -> Array:
+    picks = np.random.default_rng(0).permutation(descriptors.shape[0])[:_N_LANDMARKS]
+    return namespace(descriptors).take(descriptors, move_like(picks, descriptors), axis=0)
 
 
 class Basis(NamedTuple):
-    """Kernel principal components of each group: ``features = (likeness - mean) @ matrix``."""
+    """Kernel principal components of each group: ``features = (kernel_rows - mean) @ matrix``."""
 
     features: Array
     mean: Array
     matrix: Array
     groups: Array
-    """(features, groups): which belongs to which."""
+    """(features, groups): 1 where the feature comes from that group of the descriptors."""
 
     def relevance(self, targets: Array, weights: Array) -> Array:
         """A gain for each feature, by how much of the targets its group predicts beyond chance."""
@@ -52,24 +53,24 @@ class Basis(NamedTuple):
         return xp.sqrt(self.groups @ (share / xp.max(share)))
 
 
-def make_basis(looks: Array, landmarks: Array) -> Basis:
-    xp = namespace(looks)
-    kernels, own_kernels = likeness(looks, landmarks), likeness(landmarks, landmarks)
-    matrices = [_principal_map(*pair) for pair in zip(kernels, own_kernels, strict=True)]
-    groups = move_like(np.repeat(np.eye(len(GROUPS)), [m.shape[1] for m in matrices], axis=0), looks)
+def make_basis(descriptors: Array, landmarks: Array) -> Basis:
+    xp = namespace(descriptors)
+    kernels, landmark_kernels = kernel_rows(descriptors, landmarks), kernel_rows(landmarks, landmarks)
+    matrices = [_principal_map(*pair) for pair in zip(kernels, landmark_kernels, strict=True)]
+    groups = move_like(np.repeat(np.eye(len(GROUPS)), [m.shape[1] for m in matrices], axis=0), descriptors)
     side_by_side = xp.concat(matrices, axis=1)
     matrix = xp.concat([side_by_side * groups[:, number] for number in range(len(GROUPS))])
     features = xp.concat([centred(k) @ m for k, m in zip(kernels, matrices, strict=True)], axis=1)
     return Basis(features, xp.concat([xp.mean(k, axis=0) for k in kernels]), matrix, groups)
 
 
-def _principal_map(kernel: Array, own_kernel: Array) -> Array:
+def _principal_map(kernel: Array, landmark_kernel: Array) -> Array:
     """Nystroem's map to uncorrelated features, with a total variance of at most 1."""
     xp = namespace(kernel)
-    powers, axes = principal_axes(own_kernel, _FAINTEST_AXIS)
+    powers, axes = principal_axes(landmark_kernel, _LEAST_EIGENVALUE)
     features = centred(kernel) @ (matrix := axes / xp.sqrt(powers))
     variances, axes = xp.linalg.eigh(features.mT @ features / features.shape[0])
-    return matrix @ axes / xp.sqrt(xp.sum(variances) + _FAINTEST_AXIS)
+    return matrix @ axes / xp.sqrt(xp.sum(variances) + _LEAST_EIGENVALUE)
 
 
 def principal_axes(scatter: Array, floor: float, most: int | None = None) -> tuple[Array, Array]:

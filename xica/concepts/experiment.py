@@ -8,7 +8,7 @@ import numpy as np
 from .._core.interfaces import Array
 from ..correlation import cca
 from ..datasets import Lesson
-from .basis import choose_landmarks, likeness
+from .basis import choose_landmarks, kernel_rows
 from .images import collect_images, describe_appearance, image_features
 from .readout import Fit
 from .slides import N_EM_STEPS, fit_slides
@@ -39,21 +39,21 @@ def slides_correlations(lesson: Lesson) -> tuple[Array, Array]:
 def score_methods(lesson: Lesson) -> Iterator[Score]:
     """Each method on DataSet(share) for all `SHARES`. `lesson` is DataSet(1)."""
     chroma, test_chroma = image_features(lesson.images), image_features(lesson.test_images)
-    looks = describe_appearance(collect_images(lesson.images), None)
-    test_looks = describe_appearance(collect_images(lesson.test_images), None)
+    X = describe_appearance(collect_images(lesson.images), None)
+    test_X = describe_appearance(collect_images(lesson.test_images), None)
     picked, averaged = _speech(lesson, average=False), _speech(lesson, average=True)
     for share in SHARES:
-        n = round(share * len(looks))
+        n = round(share * len(X))
         distinct = np.unique(picked[:n], axis=0, return_index=True)[1]
         for method, n_steps in ((BEFORE_EM, 0), (AFTER_EM, N_EM_STEPS)):
             fit = fit_slides(chroma[:n], picked[:n], N_ATTRIBUTES, distinct, max_iter=n_steps)
             yield _score(lesson, method, share, fit, test_chroma)
         try:
-            fit = fit_vocabulary(looks[:n], landmarks := choose_landmarks(looks[:n]), averaged[:n], None)
+            fit = fit_vocabulary(X[:n], landmarks := choose_landmarks(X[:n]), averaged[:n], None)
         except ValueError:
             yield Score(DEFAULT, share, np.zeros(len(COLUMNS)), 0)
         else:
-            yield _score(lesson, DEFAULT, share, fit, np.hstack(likeness(test_looks, landmarks)))
+            yield _score(lesson, DEFAULT, share, fit, np.hstack(kernel_rows(test_X, landmarks)))
 
 
 def accuracies(scores: list[Score], method: str, share: float) -> Array:

@@ -12,7 +12,7 @@ from .._core.interfaces import Array
 from .._core.stacks import join, spans
 from ..io.image import read_image
 from .appearance import COLUMNS, appearance, colour_and_size, resized
-from .borders import Features, shows_object, without_frame
+from .borders import Extractor, shows_object, without_frame
 from .framing import without_padding
 from .hlac import STRIDES, chroma_features
 from .items import Items, collect, goes_to_gpu, is_path, is_pillow
@@ -54,9 +54,9 @@ def first_size(items: Items) -> tuple[int, int]:
 
 def describe_appearance(items: Items, backend: str | None, aspects: Array | None = None) -> Array:
     """Frames are cut off, and so is the padding of images that have none of the `aspects`."""
-    features = without_frame(appearance, aspects)
-    features = features if aspects is None else without_padding(features, aspects)
-    return _describe(items, features, sizes.APPEARANCE_PIXELS, backend)
+    extract = without_frame(appearance, aspects)
+    extract = extract if aspects is None else without_padding(extract, aspects)
+    return _describe(items, extract, sizes.APPEARANCE_PIXELS, backend)
 
 
 def describe_chroma(
@@ -71,12 +71,13 @@ def describe_chroma(
             rgb = namespace(rgb).permute_dims(resized(rgb, *size), (0, 2, 3, 1))
         return chroma_features(rgb)
 
-    def with_looks(rgb: Array) -> Array:
+    def with_object(rgb: Array) -> Array:
+        """The first columns are for `check_objects`."""
         return namespace(rgb).concat([colour_and_size(rgb), at_size(rgb)], axis=1)
 
     aspects = np.log([size[1] / size[0]])
-    features = without_padding(without_frame(with_looks, aspects) if needs_object else at_size, aspects)
-    rows = _describe(items, features, sizes.CHROMA_PIXELS, backend)
+    extract = without_padding(without_frame(with_object, aspects) if needs_object else at_size, aspects)
+    rows = _describe(items, extract, sizes.CHROMA_PIXELS, backend)
     if not needs_object:
         return rows
     with working_on(rows):
@@ -85,8 +86,8 @@ def describe_chroma(
     return chroma
 
 
-def check_objects(items: Items, looks: Array, landmarks: Array | None = None) -> None:
-    if not (is_shown := shows_object(looks, landmarks)).all():
+def check_objects(items: Items, descriptors: Array, landmarks: Array | None = None) -> None:
+    if not (is_shown := shows_object(descriptors, landmarks)).all():
         raise ValueError(
             f"{items.label(items.order[is_shown.argmin()])} shows no object that stands out from its "
             "background, so there is nothing to name. It may be blank, or noise."
@@ -103,18 +104,18 @@ def check_coloured(items: Items, chroma: Array) -> None:
         )
 
 
-def _describe(items: Items, features: Features, pixels: tuple[int, int], backend: str | None) -> Array:
+def _describe(items: Items, extract: Extractor, pixels: tuple[int, int], backend: str | None) -> Array:
     first = items.order if is_path(items.distinct[0]) else stage(items.distinct[0], backend)
     on_gpu = goes_to_gpu(first, backend)
 
     def of_stack(images: list[Array], numbers: list[int]) -> Array:
         with working_on(images[0]):
             stack = load(namespace(images[0]).stack(images), backend)
-            return features(_as_rgb(stack, items, numbers))
+            return extract(_as_rgb(stack, items, numbers))
 
     def of_block(block: slice) -> Array:
         images = {number: stage(_read(items, number), backend) for number in range(block.start, block.stop)}
-        return join([of_stack([images[n] for n in own], own) for own in _alike(images, pixels[on_gpu])])
+        return join([of_stack([images[n] for n in run], run) for run in _alike(images, pixels[on_gpu])])
 
     blocks = list(spans(len(items.distinct), sizes.IMAGE_BLOCKS[on_gpu]))
     return items.rows(of_block, blocks, isinstance(first, np.ndarray) and not on_gpu)

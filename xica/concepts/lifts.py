@@ -12,15 +12,17 @@ import numpy as np
 
 from .._core.interfaces import Array
 
-_SAME_IMAGES, _SAME_SOUND = 0.8, 0.25  # Cosines.
+# Two clusters are one word if the cosines of their images and of their sounds are about this high.
+_SAME_IMAGES, _SAME_SOUND = 0.8, 0.25
 _SOUND_WEIGHT, _FEW_TAKES = 1.5, 8
-_FLOOR = 0.5  # In a cosine, a group's lift with itself counts as at least this.
-# A group with less lift with itself is said of any image alike: a whole attribute, or a meaningless word.
-_EVEN = 0.15
-# Words whose opposition (0 to 1) is above the bar form an attribute. The other bars must give as many.
-_BAR, _OTHER_BARS, _LOWEST_BAR = 0.4, (0.3, 0.55), 0.1
-_FEWEST_SHARE, _SCRAP_SHARE = 0.03, 0.08  # Of the pairs: for an attribute, and for one that looks unfinished.
-_CLEAR = 0.4  # Two attributes that were taken for one fall below this clarity.
+_COSINE_FLOOR = 0.5  # In a cosine, a group's lift with itself counts as at least this.
+# A group with less is said of all images alike, so it is a whole attribute or a meaningless word.
+_LEAST_SELF_LIFT = 0.15
+# Words whose `exclusion` (0 to 1) is above the threshold form an attribute. The number of attributes is
+# trusted if the other thresholds give the same. Incomplete groups are merged down to the lowest.
+_THRESHOLD, _OTHER_THRESHOLDS, _LOWEST_THRESHOLD = 0.4, (0.3, 0.55), 0.1
+_FEWEST_SHARE, _INCOMPLETE_SHARE = 0.03, 0.08  # The share of pairs that keeps a whole or an incomplete group
+_LEAST_EXPLAINED = 0.4  # Two attributes that were taken for one fall below this.
 
 
 class Lifts(NamedTuple):
@@ -29,28 +31,31 @@ class Lifts(NamedTuple):
     counts: Array
 
     @property
-    def own(self) -> Array:
+    def self_lift(self) -> Array:
         """Each group's lift with itself: 1 / P - 1 for a word, and 0 for a whole attribute."""
         return np.diag(self.sums) / self.counts**2
 
     @property
     def scale(self) -> Array:
         """What `sums` would be for two groups that are one word."""
-        lengths = self.counts * np.sqrt(np.maximum(self.own, _FLOOR))
+        lengths = self.counts * np.sqrt(np.maximum(self.self_lift, _COSINE_FLOOR))
         return np.outer(lengths, lengths)
 
     @property
-    def opposition(self) -> Array:
-        """Minus the lift, or the cosine where noise shrinks lifts. Small groups count for less."""
+    def exclusion(self) -> Array:
+        """How surely each two groups never hold together: minus their lift, shrunk for small groups.
+
+        Noise shrinks all lifts. Where the groups' lifts with themselves are below 1, it is minus the cosine.
+        """
         products, shrinkage = np.outer(self.counts, self.counts), np.add.outer(self.counts, self.counts)
         return _off_diagonal(-self.sums / (np.minimum(products, self.scale) + shrinkage))
 
-    def clarity(self, attributes: Array) -> float:
+    def explained(self, attributes: Array) -> float:
         """How much of the choice among an attribute's words the images explain, for the worst attribute."""
         members = _members(attributes)
         shares = self.counts[:, None] * members / (self.counts @ members)
         n_words = 1 / np.prod(shares**shares, axis=0)  # The perplexity, to which odd takes add little.
-        return float(np.min(self.own @ shares / np.maximum(n_words - 1, 1)))
+        return float(np.min(self.self_lift @ shares / np.maximum(n_words - 1, 1)))
 
     def pooled(self, labels: Array) -> "Lifts":
         """For unions of groups. Those labelled -1 are left out."""
@@ -65,63 +70,66 @@ def same_words(lifts: Lifts, sounds: Array) -> Array:
     """
 
     def merge_score(labels: Array) -> Array:
-        now, sums = lifts.pooled(labels), _members(labels).T @ sounds
+        pooled, sums = lifts.pooled(labels), _members(labels).T @ sounds
         directions = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(np.finfo(float).tiny)
-        weight = _SOUND_WEIGHT / (1 + 1 / np.add.outer(_FEW_TAKES / now.counts, _FEW_TAKES / now.counts))
-        return now.sums / now.scale - _SAME_IMAGES + weight * (directions @ directions.T - _SAME_SOUND)
+        smallness = _FEW_TAKES / pooled.counts
+        weight = _SOUND_WEIGHT / (1 + 1 / np.add.outer(smallness, smallness))
+        return pooled.sums / pooled.scale - _SAME_IMAGES + weight * (directions @ directions.T - _SAME_SOUND)
 
     return _merge(np.arange(len(sounds)), merge_score, 1)
 
 
 def attributes_of(lifts: Lifts, n_attributes: int | None) -> Array:
     """An attribute for each word, or -1 where the images do not show what it means."""
-    is_seen = lifts.own > _EVEN
-    if (n_words := is_seen.sum()) < 2 * (n_attributes or 1):
+    is_visible = lifts.self_lift > _LEAST_SELF_LIFT
+    if (n_words := is_visible.sum()) < 2 * (n_attributes or 1):
         raise ValueError(
             f"The images show the meaning of only {n_words} words, and each attribute needs two. "
             "Add pairs, or ask for fewer attributes."
         )
-    words = _numbered(is_seen)
-    attributes = _sort_words(lifts, words, _BAR, n_attributes)
-    if n_attributes is None and (reason := _reason_for_doubt(lifts, words, attributes)):
+    words = _numbered(is_visible)
+    attributes = _group_words(lifts, words, _THRESHOLD, n_attributes)
+    if n_attributes is None and (reason := _why_uncertain(lifts, words, attributes)):
         raise ValueError(f"Cannot tell the number of attributes: {reason}. Add pairs, or give n_attributes.")
     return attributes
 
 
-def _sort_words(lifts: Lifts, words: Array, bar: float, n_attributes: int | None = None) -> Array:
+def _group_words(lifts: Lifts, words: Array, threshold: float, n_attributes: int | None = None) -> Array:
     def merge_score(labels: Array) -> Array:
-        """Clear cases go first, and then groups that are no attribute by themselves."""
-        now = lifts.pooled(labels)
-        if (opposition := now.opposition).max() > bar:
-            return opposition
-        return np.where(now.own > _EVEN, opposition - _LOWEST_BAR, 0)
+        """Pairs above the threshold merge first. Then incomplete groups join their best match."""
+        pooled = lifts.pooled(labels)
+        if (exclusion := pooled.exclusion).max() > threshold:
+            return exclusion
+        return np.where(pooled.self_lift > _LEAST_SELF_LIFT, exclusion - _LOWEST_THRESHOLD, 0)
 
     fewest = n_attributes or 1
     groups = _merge(words, merge_score, fewest)
-    now = lifts.pooled(groups)
+    pooled = lifts.pooled(groups)
     # Odd takes of words that are already known are left over in small groups.
-    is_kept = now.counts >= lifts.counts.sum() * np.where(now.own > _EVEN, _SCRAP_SHARE, _FEWEST_SHARE)
-    is_kept[np.argsort(now.counts)[-fewest:]] = True
+    least_share = np.where(pooled.self_lift > _LEAST_SELF_LIFT, _INCOMPLETE_SHARE, _FEWEST_SHARE)
+    is_kept = pooled.counts >= lifts.counts.sum() * least_share
+    is_kept[np.argsort(pooled.counts)[-fewest:]] = True
     groups = np.append(_numbered(is_kept), -1)[groups]
     if n_attributes is None:
         return groups
-    return _merge(groups, lambda labels: np.exp(lifts.pooled(labels).opposition), fewest)
+    return _merge(groups, lambda labels: np.exp(lifts.pooled(labels).exclusion), fewest)
 
 
 def _numbered(is_kept: Array) -> Array:
+    """0, 1, 2 and so on for those that are kept, and -1 for the others."""
     return np.where(is_kept, np.cumsum(is_kept) - 1, -1)
 
 
-def _reason_for_doubt(lifts: Lifts, words: Array, attributes: Array) -> str | None:
+def _why_uncertain(lifts: Lifts, words: Array, attributes: Array) -> str | None:
     """Why the pairs do not bear out this number of attributes, if they do not."""
     n_pairs, n_words, count = lifts.counts.sum(), words.max() + 1, attributes.max() + 1
     if n_pairs < (needed := n_words * (count + 1) ** 2):
         return f"it looks like {count}, of {n_words} words, but that takes {needed:.0f} pairs to be sure"
-    if lifts.pooled(attributes).own.max() > _FLOOR:
+    if lifts.pooled(attributes).self_lift.max() > _COSINE_FLOOR:
         return "some words are said of certain images, and no alternative is said of the others"
-    if (clarity := lifts.clarity(attributes)) < _CLEAR:
-        return f"it looks like {count}, but the images explain only {clarity:.0%} of the words of one"
-    counts = {count, *(_sort_words(lifts, words, bar).max() + 1 for bar in _OTHER_BARS)}
+    if (explained := lifts.explained(attributes)) < _LEAST_EXPLAINED:
+        return f"it looks like {count}, but the images explain only {explained:.0%} of the words of one"
+    counts = {count, *(_group_words(lifts, words, threshold).max() + 1 for threshold in _OTHER_THRESHOLDS)}
     return f"{' and '.join(map(str, sorted(counts)))} fit about equally well" if len(counts) > 1 else None
 
 

@@ -10,8 +10,8 @@ from .._core.archive import read_archive, write_archive
 from .._core.backends import Backend, move_like, namespace, resolve_backend, to_numpy, working_on
 from .._core.interfaces import Array
 from .appearance import ASPECT
-from .basis import likeness
-from .framing import other_readings
+from .basis import kernel_rows
+from .framing import reframed
 from .images import check_objects, collect_images, describe_appearance, describe_chroma
 from .items import Items
 from .readout import Readout
@@ -49,7 +49,7 @@ class ConceptModel:
     correlations: Array
     recordings: dict[int, Recording]
     _readout: Readout
-    _view: Array
+    _reference: Array
     """What images are compared with: the landmarks, or for "paper" the height and width."""
 
     @property
@@ -61,7 +61,7 @@ class ConceptModel:
     def vocabulary(self) -> list[list[Recording]]:
         """For each attribute, the recordings that it can answer with."""
         utterances, is_allowed = to_numpy(self._readout.utterances), to_numpy(self._readout.is_allowed)
-        return [[self.recordings[index] for index in utterances[own]] for own in is_allowed]
+        return [[self.recordings[index] for index in utterances[row]] for row in is_allowed]
 
     def recall(self, images: Any, *, backend: Backend = None) -> Array:
         """A word for each attribute of each image, as (images, K) indices into the training utterances.
@@ -75,19 +75,19 @@ class ConceptModel:
         return items.like(recall(items, resolved))
 
     def _recall_by_chroma(self, items: Items, backend: str | None) -> Array:
-        height, width = to_numpy(self._view).tolist()
+        height, width = to_numpy(self._reference).tolist()
         chroma = describe_chroma(items, (height, width), backend, needs_object=True)
         with working_on(chroma):
             return self._words(chroma)
 
     def _recall_by_appearance(self, items: Items, backend: str | None) -> Array:
-        aspects = to_numpy(self._view[:, ASPECT]) if self._view.shape[1] > ASPECT else None
-        looks = describe_appearance(items, backend, aspects)
-        with working_on(looks):
-            xp, landmarks = namespace(looks), move_like(self._view, looks)
-            check_objects(items, looks, landmarks)
-            readings = [looks, *([] if aspects is None else other_readings(looks, aspects))]
-            words, *others = (self._words(xp.concat(likeness(own, landmarks), axis=1)) for own in readings)
+        aspects = to_numpy(self._reference[:, ASPECT]) if self._reference.shape[1] > ASPECT else None
+        descriptors = describe_appearance(items, backend, aspects)
+        with working_on(descriptors):
+            xp, landmarks = namespace(descriptors), move_like(self._reference, descriptors)
+            check_objects(items, descriptors, landmarks)
+            versions = [descriptors, *([] if aspects is None else reframed(descriptors, aspects))]
+            words, *others = (self._words(xp.concat(kernel_rows(x, landmarks), axis=1)) for x in versions)
             for other in others:
                 _check_agreement(items, to_numpy(xp.all(other == words, axis=1)), aspects)
         return words
@@ -101,7 +101,7 @@ class ConceptModel:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model and its recordings to an .npz file that `xica.load` reads."""
-        arrays = {"attributes": self.attributes, "correlations": self.correlations, "view": self._view}
+        arrays = {"attributes": self.attributes, "correlations": self.correlations, "view": self._reference}
         arrays = {name: to_numpy(array) for name, array in (arrays | self._readout._asdict()).items()}
         waves, rates, names = zip(*(self.recordings[index] for index in arrays["utterances"]), strict=True)
         arrays |= zip(_SOUND, (np.concat(waves), list(map(len, waves)), rates, names), strict=True)
@@ -124,9 +124,9 @@ def _check_agreement(items: Items, agrees: Array, aspects: Array) -> None:
 
 def load_concepts(path: str | os.PathLike[str]) -> ConceptModel:
     """Read what `ConceptModel.save` or `xica concepts learn` wrote. Nothing in the file is executed."""
-    own = ("method", "attributes", "correlations", "view")
-    arrays = read_archive(path, *FORMAT, (*own, *_SOUND, *Readout._fields))
-    method, attributes, correlations, view = (arrays[name] for name in own)
+    names = ("method", "attributes", "correlations", "view")
+    arrays = read_archive(path, *FORMAT, (*names, *_SOUND, *Readout._fields))
+    method, attributes, correlations, reference = (arrays[name] for name in names)
     samples, lengths, rates, labels = (arrays[name] for name in _SOUND)
     readout = Readout(*(arrays[name] for name in Readout._fields))
     try:
@@ -135,4 +135,4 @@ def load_concepts(path: str | os.PathLike[str]) -> ConceptModel:
         readout.answer(np.zeros((1, readout.coef.shape[1])))
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: its arrays do not fit together.") from error
-    return ConceptModel(str(method), attributes, correlations, recordings, readout, view)
+    return ConceptModel(str(method), attributes, correlations, recordings, readout, reference)

@@ -92,8 +92,8 @@ def describe_speech(speech: Speech, average: bool, backend: str | None) -> Array
             padded = [pad(move_like(waves[n], waves[0]), int(lengths[numbers[-1]]), 0) for n in numbers]
             stack = load(namespace(padded[0]).stack(padded), backend)
             ends = move_like(lengths[numbers], stack)
-            levelled = _levelled(stack, ends, lambda row: speech.items.label(numbers[row]))
-            return namespace(stack).reshape(word_cepstra(levelled, ends, rate, average), (len(numbers), -1))
+            normalised = _normalised(stack, ends, lambda row: speech.items.label(numbers[row]))
+            return namespace(stack).reshape(word_cepstra(normalised, ends, rate, average), (len(numbers), -1))
 
     blocks = _blocks(lengths[ranked], sizes.WORD_SAMPLES[on_gpu])
     by_length = speech.items._replace(order=np.argsort(ranked)[speech.items.order])
@@ -117,7 +117,7 @@ def _blocks(lengths: Array, most_samples: int) -> list[slice]:
     return blocks[::-1]
 
 
-def _levelled(waves: Array, lengths: Array, label: Callable[[int], str]) -> Array:
+def _normalised(waves: Array, lengths: Array, label: Callable[[int], str]) -> Array:
     """Without offset, at a peak of 1 and in single precision."""
     xp = namespace(waves)
     is_inside = xp.arange(waves.shape[1], device=waves.device) < lengths[:, None]

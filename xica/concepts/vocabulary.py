@@ -22,20 +22,20 @@ _MOST_LINKED = 1500  # Ward's linkage takes quadratic time.
 _FEWEST_CLUSTERS = 30
 _N_ROUNDS = 3
 _CEPSTRAL_ROUNDING = 1e-6
-_MOST_UNEXPLAINED, _LEAST_CLARITY = 0.1, 0.25
+_MOST_UNEXPLAINED, _LEAST_EXPLAINED = 0.1, 0.25
 
 
 class ConceptWarning(UserWarning):
     """Part of the speech could not be related to the images."""
 
 
-def fit_vocabulary(looks: Array, landmarks: Array, Y: Array, n_attributes: int | None) -> Fit:
+def fit_vocabulary(descriptors: Array, landmarks: Array, Y: Array, n_attributes: int | None) -> Fit:
     xp, n_pairs = namespace(Y), Y.shape[0]
     if n_pairs < FEWEST_PAIRS:
         raise ValueError(f"There are {n_pairs} pairs, and learning needs at least {FEWEST_PAIRS}.")
-    basis = make_basis(looks, landmarks)
+    basis = make_basis(descriptors, landmarks)
     speech = _standard_speech(Y)
-    variates, correlations = _speech_variates(basis, speech, may_guess=n_attributes is not None)
+    variates, correlations = _speech_variates(basis, speech, is_count_given=n_attributes is not None)
     n_clusters = max(5 * variates.shape[1] // 2, _FEWEST_CLUSTERS)
     words = _first_clusters(xp.concat([variates, speech], axis=1), n_clusters)
     for _ in range(_N_ROUNDS):
@@ -57,17 +57,18 @@ def _standard_speech(Y: Array) -> Array:
     return speech / xp.sqrt(xp.sum(xp.var(speech, axis=0)) + _CEPSTRAL_ROUNDING)
 
 
-def _speech_variates(basis: Basis, speech: Array, may_guess: bool) -> tuple[Array, Array]:
+def _speech_variates(basis: Basis, speech: Array, is_count_given: bool) -> tuple[Array, Array]:
     """The canonical variates of speech that follow the images, and all correlations.
 
-    They keep what is said and lose who says it. They are shrunk as far as chance could explain them.
+    They depend on the word and hardly on the speaker. They are shrunk by the share of the first correlation
+    that chance could explain.
     """
     xp, n_pairs = namespace(speech), speech.shape[0]
-    heard = _white_components(speech, _SPEECH_RIDGE, "utterances")
-    gains = basis.relevance(heard, xp.ones_like(speech[:, 0]))
-    seen = _white_components(basis.features * gains, RIDGE / 2, "images")
-    analysis = cca(seen, heard)
-    p, q = seen.shape[1] / n_pairs, heard.shape[1] / n_pairs
+    Y = _white_components(speech, _SPEECH_RIDGE, "utterances")
+    gains = basis.relevance(Y, xp.ones_like(speech[:, 0]))
+    X = _white_components(basis.features * gains, RIDGE / 2, "images")
+    analysis = cca(X, Y)
+    p, q = X.shape[1] / n_pairs, Y.shape[1] / n_pairs
     # The edge of Wachter's law for unrelated tables.
     chance = math.sqrt(p * (1 - q)) + math.sqrt(q * (1 - p))
     correlations = to_numpy(analysis.correlations)
@@ -76,12 +77,12 @@ def _speech_variates(basis: Basis, speech: Array, may_guess: bool) -> tuple[Arra
             f"The {n_pairs} utterances follow their images no more than chance allows (correlation "
             f"{correlations[0]:.2f}, needed {needed:.2f}). Check that the pairs are in order, or add more."
         )
-        if not may_guess:
+        if not is_count_given:
             raise ValueError(f"Cannot tell the number of attributes. {text}")
         warnings.warn(text, ConceptWarning, stacklevel=4)
     count = min(np.count_nonzero(correlations > chance) + 2, len(correlations))
-    trust = max(1 - chance / float(correlations[0]), 0.0)
-    return trust * analysis.transform_y(heard)[:, :count], analysis.correlations
+    shrinkage = max(1 - chance / float(correlations[0]), 0.0)
+    return shrinkage * analysis.transform_y(Y)[:, :count], analysis.correlations
 
 
 def _white_components(table: Array, floor: float, name: str) -> Array:
@@ -94,7 +95,7 @@ def _white_components(table: Array, floor: float, name: str) -> Array:
 
 
 def _first_clusters(points: Array, count: int) -> Array:
-    """More clusters than there are words, as (pairs, clusters) of 0 and 1."""
+    """By Ward's linkage, more clusters than there are words, as (pairs, clusters) of 0 and 1."""
     from scipy.cluster import hierarchy
 
     xp, n_pairs = namespace(points), points.shape[0]
@@ -119,10 +120,10 @@ def _lifts(basis: Basis, words: Array) -> Lifts:
     features = basis.features * basis.relevance(words, xp.ones_like(words[:, 0]))
     duals = features @ (n_pairs * ridge_inverse(features, min(RIDGE, n_pairs / _PAIRS_PER_RIDGE)))
     sums = to_numpy((words.mT @ duals) @ (features.mT @ words))
-    # A pair's product with itself is no evidence. Take it out, and what centring spread over the others.
-    selves, counts = to_numpy(xp.vecdot(duals, features) @ words), to_numpy(xp.sum(words, axis=0))
+    # A pair's product with itself would bias the lift. Remove it, and its share in the centring.
+    diagonal, counts = to_numpy(xp.vecdot(duals, features) @ words), to_numpy(xp.sum(words, axis=0))
     centring = np.eye(len(counts)) - counts / n_pairs
-    return Lifts(sums - centring.T @ np.diag(selves) @ centring, counts)
+    return Lifts(sums - centring.T @ np.diag(diagonal) @ centring, counts)
 
 
 def _readout(basis: Basis, words: Array, attributes: Array, typical: Array) -> Readout:
@@ -130,13 +131,13 @@ def _readout(basis: Basis, words: Array, attributes: Array, typical: Array) -> R
     xp, known = namespace(words), np.flatnonzero(attributes >= 0)
     is_allowed = move_like(attributes[known] == np.arange(attributes.max() + 1)[:, None], words)
     words, typical = (xp.take(array, move_like(known, words), axis=-1) for array in (words, typical))
-    own_words = [words * xp.astype(own, words.dtype) for own in xp.unstack(is_allowed)]
-    coef, intercept = map(xp.stack, zip(*(_regress(basis, own) for own in own_words), strict=True))
+    subsets = [words * xp.astype(subset, words.dtype) for subset in xp.unstack(is_allowed)]
+    coef, intercept = map(xp.stack, zip(*(_regress(basis, subset) for subset in subsets), strict=True))
     return Readout(coef, intercept, identity(xp, words.mT), is_allowed, typical)
 
 
 def _regress(basis: Basis, words: Array) -> tuple[Array, Array]:
-    """From likenesses to words, over the pairs that have one."""
+    """Ridge regression from kernel rows to words, over the pairs that have one."""
     xp = namespace(words)
     weights = xp.sum(words, axis=1)
     gains = basis.relevance(words, weights)
@@ -151,10 +152,10 @@ def _warn_if_unexplained(lifts: Lifts, attributes: Array) -> None:
     if (share := lifts.counts[attributes < 0].sum() / lifts.counts.sum()) > _MOST_UNEXPLAINED:
         text = f"{share:.0%} of the utterances name nothing that was found in the images, and are left out."
         warnings.warn(text, ConceptWarning, stacklevel=4)
-    if (clarity := lifts.clarity(attributes)) < _LEAST_CLARITY:
+    if (explained := lifts.explained(attributes)) < _LEAST_EXPLAINED:
         text = (
-            f"The images explain only {clarity:.0%} of the words of one attribute, so expect wrong answers. "
-            "Check n_attributes, add pairs, or use a plainer background."
+            f"The images explain only {explained:.0%} of the words of one attribute, so expect wrong "
+            "answers. Check n_attributes, add pairs, or use a plainer background."
         )
         warnings.warn(text, ConceptWarning, stacklevel=4)
 

@@ -65,18 +65,18 @@ def sources(
     """
     check_choice("kind of source", kind, SOURCES)
     xp, generator, dtype = _prepare(backend, seed, dtype)
-    level, turn = generator.random((2, *shape), dtype=np.finfo(dtype).dtype)
-    return (with_sign if dtype.kind == "f" else with_phase)(xp, AMPLITUDES[kind](xp, level), turn)
+    level, phase = generator.random((2, *shape), dtype=np.finfo(dtype).dtype)
+    return (with_sign if dtype.kind == "f" else with_phase)(xp, AMPLITUDES[kind](xp, level), phase)
 
 
-def with_sign(xp: Namespace, amplitude: Array, turn: Array) -> Array:
-    """Real samples. `turn` is uniform in [0, 1)."""
-    return xp.where(turn < 0.5, amplitude, -amplitude)
+def with_sign(xp: Namespace, amplitude: Array, phase: Array) -> Array:
+    """Real samples. `phase` is uniform in [0, 1), in turns."""
+    return xp.where(phase < 0.5, amplitude, -amplitude)
 
 
-def with_phase(xp: Namespace, amplitude: Array, turn: Array) -> Array:
-    """Circular complex samples. `turn` is uniform in [0, 1)."""
-    angle = turn * (2 * math.pi)
+def with_phase(xp: Namespace, amplitude: Array, phase: Array) -> Array:
+    """Circular complex samples. `phase` is uniform in [0, 1), in turns."""
+    angle = phase * (2 * math.pi)
     return from_parts(xp, amplitude * xp.cos(angle), amplitude * xp.sin(angle))
 
 

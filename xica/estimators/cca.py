@@ -54,7 +54,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
 
     def score(self, X: Array, y: Array) -> float:
         """The mean correlation of the pairs of variates on these samples."""
-        u, v = (np.asarray(own) - np.asarray(own).mean(axis=0) for own in self.transform(X, y))
+        u, v = (variates - variates.mean(axis=0) for variates in map(np.asarray, self.transform(X, y)))
         lengths = np.linalg.norm(u, axis=0) * np.linalg.norm(v, axis=0)
         return float(np.mean((u * v).sum(axis=0) / np.where(lengths > 0, lengths, 1)))
 

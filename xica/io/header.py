@@ -12,8 +12,8 @@ _MOST_HEADER_ROWS = 100
 _UNIT = re.compile(r"|[\[(].*[\])]|[fpnuµμmk]?(V|s|T|g|Hz|S)|sec|%|°C|a\.u\.")
 
 
-def find_header(grid: Grid) -> tuple[int, list[str]]:
-    """The first row of the body, and the names in the header, of which any may be empty."""
+def find_header(grid: Grid) -> tuple[int, int | None, list[str]]:
+    """The first row of the body; the header's row, if there is one; and its names, some perhaps empty."""
     counts = np.isfinite(grid.numbers[:, grid.numeric_columns]).sum(axis=1)
     is_setting = grid.is_text[:, 0] & (grid.is_text[:, 0].mean() < 0.5)  # As in "Gain, 1, 1, 1"
     # The search starts from the first row that has as many numbers as the median row.
@@ -35,15 +35,16 @@ def find_header(grid: Grid) -> tuple[int, list[str]]:
         is_title = has_text | (grid.widths[:first] <= grid.numeric_columns[-1])
         is_sample = ~is_title & (2 * counts[:first] >= len(grid.numeric_columns))
         first = int(np.flatnonzero(is_sample).min(initial=first))
-        return int(np.flatnonzero(is_title[:first]).max(initial=-1)) + 1, []
+        return int(np.flatnonzero(is_title[:first]).max(initial=-1)) + 1, None, []
 
-    def n_names(names: list[str]) -> int:
+    def n_names(row: int) -> int:
         """Distinct ones, other than units."""
-        distinct = {names[column] for column in grid.numeric_columns if column < len(names)}
+        distinct = {headers[row][column] for column in grid.numeric_columns if column < len(headers[row])}
         return sum(not (_UNIT.fullmatch(name) or name.isdigit()) for name in distinct)
 
     # Of rows with equally many names the last wins, since titles come before the header.
-    return max(headers) + 1, max(reversed(headers.values()), key=n_names)
+    best = max(reversed(headers), key=n_names)
+    return max(headers) + 1, best, headers[best]
 
 
 def _is_numeric_header(grid: Grid, row: int) -> bool:

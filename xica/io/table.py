@@ -48,7 +48,7 @@ def _table(grid: Grid, selection: Selection) -> Table:
         notes = _note(grid, grid.lines[is_title], "too few cells for a channel")
         grid = grid.rows(~is_title)
         grid, names = grid.transposed(), [f"row {line}" for line in grid.lines]
-    start, header = find_header(grid)
+    start, header_row, header = find_header(grid)
     names = [given or default for given, default in itertools.zip_longest(header, names)]
     stop = start + _before_footer(grid.rows(np.s_[start:]))
     body = grid.rows(np.s_[start:stop])
@@ -68,7 +68,7 @@ def _table(grid: Grid, selection: Selection) -> Table:
     # Trailing delimiters leave columns with neither a name nor a value, which are not worth a note.
     is_blank = (reasons == "empty") & [not name for name in header + [""] * (len(names) - len(header))]
     notes += left_out(names, np.where(is_blank, "", reasons))
-    notes += _note(grid, grid.lines[:start], "above the samples")
+    notes += _note(grid, grid.lines[:start][np.arange(start) != header_row], "above the samples")
     notes += _note(grid, body.lines[is_event], f"events or remarks, {is_event.sum():,} in all")
     notes += _note(grid, grid.lines[stop:], "below the samples")
     return Table(body.numbers.T[np.ix_(is_channel, rows)], list(itertools.compress(names, is_channel)), notes)

@@ -1,5 +1,6 @@
 """Figures of one separation."""
 
+import re
 import warnings
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..separation.result import ICAResult
 _MOST_POINTS = 4000
 _MOST_CURVES = 100
 _MOST_MAPS, _MAPS_IN_A_ROW, _FEWEST_POSITIONS = 64, 8, 4
+_ELECTRODE_AFFIXES = re.compile(r"^eeg +|[. ]+$|-(ref|le)$")
 
 
 def sources(signals: ICAResult | Array, sample_rate: float | None = None, *, label: str = "Source") -> Figure:
@@ -62,13 +64,18 @@ def convergence(result: ICAResult) -> Figure:
 
 
 def scalp_maps(result: ICAResult, info: Any) -> Figure | None:
-    """The first sources' mixing at the first type of sensor with positions in MNE's `info`, if any."""
+    """The first sources' mixing at the first type of sensor with positions in MNE's `info`, if any.
+
+    Where it has no positions, as an EDF file never does, electrodes with standard names get standard ones.
+    """
     import mne
 
-    positions, kinds = np.array([own["loc"][:3] for own in info["chs"]]), np.array(info.get_channel_types())
-    is_placed = np.isfinite(positions).all(axis=1) & positions.any(axis=1)
+    if not _has_position(info).any():
+        info = _with_standard_positions(info)
+    is_placed, kinds = _has_position(info), np.array(info.get_channel_types())
     choices = (np.flatnonzero(is_placed & (kinds == kind)) for kind in ("eeg", "mag", "grad"))
-    if (picks := next((own for own in choices if len(own) >= _FEWEST_POSITIONS), None)) is None:
+    if (picks := next((some for some in choices if len(some) >= _FEWEST_POSITIONS), None)) is None:
+        warnings.warn("There are no scalp maps: the sensors' positions are not known.", stacklevel=2)
         return None
     patterns, sensors = to_numpy(result.mixing)[picks, :_MOST_MAPS].T, mne.pick_info(info, picks)
     n_rows, n_columns = -(-len(patterns) // _MAPS_IN_A_ROW), min(len(patterns), _MAPS_IN_A_ROW)
@@ -82,3 +89,23 @@ def scalp_maps(result: ICAResult, info: Any) -> Figure | None:
             warnings.warn(f"There are no scalp maps: {error}", stacklevel=2)
             return None
     return figure
+
+
+def _has_position(info: Any) -> Array:
+    positions = np.array([channel["loc"][:3] for channel in info["chs"]])
+    return np.isfinite(positions).all(axis=1) & positions.any(axis=1)
+
+
+def _with_standard_positions(info: Any) -> Any:
+    """Of the 10-05 system. EDF writers spell Fz as "Fz..", "EEG FZ" or "EEG Fz-REF"."""
+    import mne
+
+    standard = mne.channels.make_standard_montage("colin27_1005")
+    positions = {name.casefold(): place for name, place in standard.get_positions()["ch_pos"].items()}
+    names = {name: _ELECTRODE_AFFIXES.sub("", name.casefold()) for name in info["ch_names"]}
+    found = {name: positions[bare] for name, bare in names.items() if bare in positions}
+    if 2 * len(found) <= len(names):  # BioSemi numbers its electrodes, and some such as C3 match by chance.
+        return info
+    montage = mne.channels.make_dig_montage(**standard.get_positions() | {"ch_pos": found})
+    with mne.use_log_level("error"):
+        return info.copy().set_montage(montage, on_missing="ignore")

@@ -29,8 +29,8 @@ def trial_curves(curves: pd.DataFrame) -> Figure:
     styles = dict(zip(curves["method"].unique(), cycle, strict=False))
     lines = {}
     for panel, rows in panels:
-        for method, own in rows.groupby("method", sort=False):
-            lines[method] = _draw_curve(panel, own["iteration"], own, *styles[method])
+        for method, curve in rows.groupby("method", sort=False):
+            lines[method] = _draw_curve(panel, curve["iteration"], curve, *styles[method])
         panel.set(xlabel="Iteration", ylabel=f"Mean {_score_title(curves)}")
         if 0 < 100 * curves["iteration"].min() <= curves["iteration"].max():
             panel.set_xscale("log")
@@ -74,8 +74,9 @@ def paper_figure(curves: pd.DataFrame, times: pd.DataFrame) -> Figure:
     conditions = curves.merge(times).groupby(["source", "n_sources"], sort=False)
     panels, lines = figure.subplots(3, 2, sharex="col", sharey="row").flat, {}
     for panel, ((source, n_sources), rows) in zip(panels, conditions, strict=True):
-        for (method, own), style in zip(rows.groupby("method", sort=False), _PAPER_STYLES, strict=True):
-            lines[str(method)] = _draw_curve(panel, 1e6 * own["iteration"] * own["seconds"], own, *style)
+        for (method, curve), style in zip(rows.groupby("method", sort=False), _PAPER_STYLES, strict=True):
+            microseconds = 1e6 * curve["iteration"] * curve["seconds"]
+            lines[str(method)] = _draw_curve(panel, microseconds, curve, *style)
         title = f"{str(source).replace('_', '-').capitalize()}, K = {n_sources}"
         panel.set(title=title, xscale="log", xlabel="Computing time per trial (µs)", ylabel="Mean SNR (dB)")
         panel.grid(alpha=0.3)

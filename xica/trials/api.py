@@ -1,21 +1,24 @@
-"""The public functions. They import what they need, so that `import xica` loads no pandas."""
-
-from __future__ import annotations
+"""The public functions."""
 
 import inspect
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from .._core.backends import resolve_backend
 from .._core.checks import check_whole
 from ..datasets import SOURCES, Mixture
 from ..separation.models.contrast import Contrast
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .checks import check_keys
+from .chunks import Chunk
+from .folder import Folder
+from .generation import batch_holding, draw_batch
+from .run import Run
+from .spec import MAX_TRIALS, checked_spec
+from .table import Grid, Table
 
 
 def run_trials(
@@ -105,12 +108,7 @@ def run_trials(
     >>> xica.trials.summarise(table).set_index("method")["mean"].idxmax()
     'auxica1'
     """
-    options = dict(locals())
-    from .chunks import Chunk
-    from .run import Run
-    from .table import Grid, Table
-
-    run = Run(options)
+    run = Run(dict(locals()))
     grid = Grid(run.spec.description)
     extent = [Chunk(number, 0, run.n_trials) for number in range(len(grid.conditions))]
     table = Table(grid, extent, f"The table for n_trials={run.n_trials:,}")
@@ -120,16 +118,11 @@ def run_trials(
 
 def write_trials(out: str | os.PathLike[str], **options: Any) -> None:
     """`run_trials` into the folder `out`, without holding the table in memory. The options are the same."""
-    from .run import Run
-
     Run(with_defaults(options | {"out": "" if out is None else out})).complete(lambda *_: None)
 
 
 def read_trials(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """The table of all trials that a folder holds, even while its run is unfinished."""
-    from .folder import Folder
-    from .table import Table
-
     stored = Folder(folder)
     table = Table(stored.grid, chunks := stored.chunks())
     for chunk in chunks:
@@ -149,22 +142,17 @@ def regenerate(
     backend: Literal["auto", "numpy", "cupy"] = "auto",
 ) -> Mixture:
     """The data behind a row of the table, as arrays of the backend. Its signals include any noise."""
-    from .generation import batch_holding, draw_batch
-    from .spec import MAX_TRIALS, checked_spec
-
     axes = {"sources": [source], "n_sources": [n_sources], "n_samples": [n_samples], "noise": [noise]}
     [condition] = checked_spec(with_defaults(axes | {"seed": seed, "precision": precision})).conditions
     device = resolve_backend(backend) or "numpy"
     trial = check_whole("trial", trial, 0, MAX_TRIALS - 1)
     with np.errstate(all="ignore"):
-        signals, causes, gains, _, _ = draw_batch(condition, trial, device)
-    index, own = batch_holding(condition, trial, device).index(trial), slice(condition.n_sources)
-    return Mixture(signals[index].copy(), causes[index, own].copy(), gains[index, :, own].copy())
+        signals, latents, mixing, _, _ = draw_batch(condition, trial, device)
+    index, rows = batch_holding(condition, trial, device).index(trial), slice(condition.n_sources)
+    return Mixture(signals[index].copy(), latents[index, rows].copy(), mixing[index, :, rows].copy())
 
 
 def with_defaults(options: dict[str, Any]) -> dict[str, Any]:
-    from .checks import check_keys
-
     defaults = {name: value.default for name, value in inspect.signature(run_trials).parameters.items()}
     check_keys(options, defaults, "the options")
     return defaults | options

@@ -1,4 +1,4 @@
-"""A batch of trials from its seeds to its scores, which alone leave the device."""
+"""A batch of trials from its seeds to its scores. Only the scores leave the device."""
 
 import functools
 import itertools
@@ -18,11 +18,11 @@ from ..separation.engine import White, fit_by_rank
 from ..separation.estimate import outcome
 from .columns import FAILED, UNCOUNTED, score_columns
 from .generation import Batch, batch_holding, draw_batch
-from .methods import Method, OwnMethod
-from .own import Calls, Own
-from .scoring import Truth, score, truth_of, unit_rows
+from .methods import AnyMethod, Method, UserMethod
+from .scoring import Truth, mean_snr, truth_of, unit_rows
 from .separation import separate
 from .spec import Condition, Spec
+from .user import Calls, UserFunction
 
 type Scores = dict[str, Array]
 """For each column of the table that has to be computed, a (methods, trials) array."""
@@ -36,31 +36,26 @@ class Scored(NamedTuple):
 
 @np.errstate(all="ignore")  # A failing trial has its status.
 def score_batch(spec: Spec, condition: Condition, wanted: range, backend: str) -> Scored:
-    """The wanted trials, which lie in one batch. Only users' functions of one trial skip the rest of it."""
-    batch, trials = (
-        draw_batch(condition, wanted.start, backend),
-        batch_holding(condition, wanted.start, backend),
-    )
+    """`wanted` lies in one batch. All of the batch is computed, except by users' functions of one trial."""
+    batch = draw_batch(condition, wanted.start, backend)
+    trials = batch_holding(condition, wanted.start, backend)
     _check_finite(batch, condition, trials.start)
     kernels, found = Kernels("auto", is_long_job=True), dict[str, Array]()
-    place = (
-        f"{condition.source.name}, {condition.n_sources} x {condition.n_samples}, noise {condition.noise:g}"
-    )
-    calls, numbers = Calls(wanted, place), namespace(batch.gains).arange(trials.start, trials.stop)
+    title = f"{condition.title}, noise {condition.noise:g}"
+    calls, numbers = Calls(wanted, title), namespace(batch.mixing).arange(trials.start, trials.stop)
     centrings = [ica.centring(method.center, condition.dtype.kind == "c") for method in spec.methods]
     for centring in dict.fromkeys(centrings):
-        methods = [method for method, own in zip(spec.methods, centrings, strict=True) if own is centring]
+        methods = [method for method, way in zip(spec.methods, centrings, strict=True) if way is centring]
         fit = functools.partial(_score_methods, kernels, spec._replace(methods=tuple(methods)), calls)
-        signals = batch.signals if any(isinstance(method, OwnMethod) for method in methods) else None
-        extras = batch._replace(signals=signals, causes=None), numbers
+        signals = batch.signals if any(isinstance(method, UserMethod) for method in methods) else None
+        extras = batch._replace(signals=signals, latents=None), numbers
         found |= fit_by_rank(kernels, batch.signals, condition.n_sources, centring, fit, extras)
     rows = slice(wanted.start - trials.start, wanted.stop - trials.start)
     table = np.stack([to_numpy(found[method.name][rows]) for method in spec.methods])
     columns = itertools.chain(*score_columns(spec.scores, spec.score_at))
     names = {"n_iter": np.int32, "status": np.int8} | dict.fromkeys(columns, np.float32)
-    return Scored(
-        {name: table[..., i].astype(dtype) for i, (name, dtype) in enumerate(names.items())}, calls.errors
-    )
+    scores = {name: table[..., i].astype(dtype) for i, (name, dtype) in enumerate(names.items())}
+    return Scored(scores, calls.errors)
 
 
 def _score_methods(
@@ -71,14 +66,8 @@ def _score_methods(
     group, found = _Group(kernels, calls, white, batch, numbers, truth_of(batch, white.whitening)), {}
     for method in spec.methods:
         n_iter, status, estimates = group.separate(method, spec.score_at)
-        columns = []
-        for name, own in spec.scores.items():
-            values = (
-                score(kernels, estimates, group.truth)
-                if name == "snr"
-                else xp.stack([group.judge(own, W, status) for W in estimates])
-            )
-            columns.append(pad(values, 1 + len(spec.score_at), 0, np.nan))
+        scores = (group.score(name, user, estimates, status) for name, user in spec.scores.items())
+        columns = [pad(values, 1 + len(spec.score_at), 0, np.nan) for values in scores]
         found[method.name] = xp.concat([n_iter[None], status[None], *columns]).T
     return found
 
@@ -93,37 +82,41 @@ class _Group(NamedTuple):
     numbers: Array
     truth: Truth
 
-    def separate(
-        self, method: Method | OwnMethod, score_at: tuple[int, ...]
-    ) -> tuple[Array, Array, list[Array]]:
-        """The iterations, the status, and the estimates at the end and on the way."""
-        xp, (n_trials, n_sources, _) = namespace(self.numbers), self.batch.gains.shape
+    def separate(self, method: AnyMethod, score_at: tuple[int, ...]) -> tuple[Array, Array, list[Array]]:
+        """The iterations, the status, and the estimates at the end and at the iterations of `score_at`."""
+        xp, (n_trials, n_sources, _) = namespace(self.numbers), self.batch.mixing.shape
         # Among a million mixing matrices, some are singular in single precision.
         is_deficient = self.white.rank < n_sources
         if isinstance(method, Method):
-            end, on_the_way = separate(method, self.white, [n for n in score_at if n <= method.max_iter])
+            end, snapshots = separate(method, self.white, [n for n in score_at if n <= method.max_iter])
             n_iter, _, status = outcome(xp, end, method.max_iter, is_deficient)
-            return n_iter, status, [end.W, *on_the_way]
+            return n_iter, status, [end.W, *snapshots]
         inverse = self.white.whitening.inverse
         demixing = xp.full((n_trials, n_sources, n_sources), np.nan, dtype=inverse.dtype)
-        has_failed = self.calls.fill(demixing, method.own, self.numbers, self.batch.signals)
+        has_failed = self.calls.fill(demixing, method.user, self.numbers, self.batch.signals)
         ended = int(Status.RANK_DEFICIENT if is_deficient else Status.CONVERGED)
         status = xp.where(xp.all(xp.isfinite(demixing), axis=(1, 2)), ended, int(Status.DIVERGED))
         status[move_like(has_failed, status)] = FAILED
         return xp.full(n_trials, UNCOUNTED), status, [demixing @ inverse]
 
-    def judge(self, own: Own | None, W: Array, status: Array) -> Array:
-        """A user's score, or else the Amari index. Where it raises an error, it marks the `status`."""
-        xp, (n_trials, n_sources, _) = namespace(W), self.batch.gains.shape
+    def score(self, name: str, user: UserFunction | None, estimates: list[Array], status: Array) -> Array:
+        """(estimates, trials). Where a user's score raises an error, the `status` becomes `FAILED`."""
+        if name == "snr":
+            return mean_snr(self.kernels, estimates, self.truth)
+        return namespace(status).stack([self._score_demixing(user, W, status) for W in estimates])
+
+    def _score_demixing(self, user: UserFunction | None, W: Array, status: Array) -> Array:
+        """By a user's score, or else by the Amari index."""
+        xp, (n_trials, n_sources, _) = namespace(W), self.batch.mixing.shape
         # With sources of unit power, no method gains by its scale.
         demixing = pad(unit_rows(xp, to_double(xp, W)) @ self.white.whitening.matrix, n_sources, 1)
         exists = xp.all(xp.isfinite(demixing), axis=(1, 2))
         demixing = xp.where(exists[:, None, None], demixing, identity(xp, demixing))
-        mixing = to_double(xp, self.batch.gains[..., :n_sources])
-        if own is None:
+        mixing = to_double(xp, self.batch.mixing[..., :n_sources])
+        if user is None:
             return xp.where(exists, amari_index(demixing, mixing), np.nan)
         values = xp.full(n_trials, np.nan)
-        has_failed = self.calls.fill(values, own, xp.where(exists, self.numbers, -1), demixing, mixing)
+        has_failed = self.calls.fill(values, user, xp.where(exists, self.numbers, -1), demixing, mixing)
         status[move_like(has_failed, status)] = FAILED
         return xp.where(exists, values, np.nan)
 

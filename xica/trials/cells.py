@@ -41,7 +41,8 @@ class _TableCells:
             raise ValueError(f"trials must be a run's table or folder, but has no column {missing[0]!r}.")
         if table.empty:
             raise ValueError("The table holds no trials.")
-        # Rows come in long runs of one cell, and grouping those takes no index for each row.
+        # Rows come in long runs with the same labels. Only the runs are grouped, since `groupby` on the whole
+        # table would take several indices for each row.
         is_change = np.zeros(len(table) - 1, bool)
         for column in (table[name] for name in keys):
             values = (column.cat.codes if column.dtype == "category" else column).to_numpy()
@@ -70,13 +71,13 @@ class _TableCells:
 
         def by_trial() -> Iterator[tuple[Any, tuple[Any, ...], pd.Series]]:
             for (labels, trials), (_, values) in zip(self.of("trial"), self.of(name), strict=True):
-                if not (own := pd.Series(values, trials, float)).index.is_unique:
+                if not (series := pd.Series(values, trials, float)).index.is_unique:
                     raise ValueError(f"{labels} has a trial twice, so no pairs can be formed. Pass one run.")
-                yield labels["method"], tuple(labels[key] for key in CONDITION), own
+                yield labels["method"], tuple(labels[key] for key in CONDITION), series
 
-        references = {condition: own for method, condition, own in by_trial() if method == baseline}
-        for _, condition, own in by_trial():
-            yield (own - references.get(condition, np.nan)).to_numpy()
+        references = {condition: series for method, condition, series in by_trial() if method == baseline}
+        for _, condition, series in by_trial():
+            yield (series - references.get(condition, np.nan)).to_numpy()
 
 
 class _FolderCells:
@@ -89,13 +90,13 @@ class _FolderCells:
     def of(self, name: str) -> Iterator[Cell]:
         grid = self._folder.grid
         for number, values in self._by_condition(name):
-            for method, own in zip(grid.methods, values, strict=True):
-                yield {"method": method} | grid.conditions[number], own
+            for method, row in zip(grid.methods, values, strict=True):
+                yield {"method": method} | grid.conditions[number], row
 
     def differences(self, name: str, baseline: str) -> Iterator[Array]:
         check_choice("baseline", baseline, methods := self._folder.grid.methods)
         for _, values in self._by_condition(name):
-            yield from (own - values[methods.index(baseline)].astype(float) for own in values)
+            yield from (row - values[methods.index(baseline)].astype(float) for row in values)
 
     def _by_condition(self, name: str) -> Iterator[tuple[int, Array]]:
         grid = self._folder.grid

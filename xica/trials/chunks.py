@@ -9,7 +9,7 @@ import numpy as np
 from .._core.threads import serial_blas, spread_each
 from .batch import Scored, score_batch
 from .generation import batch_holding, batch_size, trial_entries
-from .methods import OwnMethod
+from .methods import UserMethod
 from .spec import MAX_TRIALS, Condition, Spec
 
 # A GPU takes one batch at a time, so there the default only sets how often scores are handed in.
@@ -41,7 +41,7 @@ def batch_bytes(spec: Spec, condition: Condition, backend: str, n_trials: int = 
 
 def chunk_length(spec: Spec, condition: Condition, backend: str, memory: float | None, most: int) -> int:
     """The trials of as many full batches as the budget could hold at once, and as `most` trials need."""
-    if any(isinstance(method, OwnMethod) and not method.own.is_batched for method in spec.methods):
+    if any(isinstance(method, UserMethod) and not method.user.is_batched for method in spec.methods):
         return batch_size(condition, "numpy")  # It may be slow, and a crash should lose little.
     size = batch_size(condition, backend)
     n_affordable = int((memory or _BUDGET[backend]) // batch_bytes(spec, condition, backend))

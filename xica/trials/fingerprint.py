@@ -1,6 +1,6 @@
 """A digest of a user's function, by which a folder of trials notices that it has been edited.
 
-What a method returns would not do, since many start at random.
+A method's results cannot serve for this, since many methods start at random.
 """
 
 import contextlib
@@ -16,11 +16,7 @@ from typing import Any
 
 import numpy as np
 
-_INSTALLED = (
-    sysconfig.get_path("stdlib"),
-    sysconfig.get_path("purelib"),
-    f"{Path(__file__).parents[1]}{os.sep}",
-)
+_INSTALLED = (*map(sysconfig.get_path, ["stdlib", "purelib"]), f"{Path(__file__).parents[1]}{os.sep}")
 
 
 def fingerprint(function: Callable[..., Any]) -> str:
@@ -40,7 +36,7 @@ def fingerprint(function: Callable[..., Any]) -> str:
 
 
 def _contents(value: Any) -> tuple[object, list[Any]]:
-    """What can be said of an object itself, and the objects that it depends on."""
+    """A description of the object itself, and the objects that it depends on."""
     match value:
         case types.FunctionType() if not value.__code__.co_filename.startswith(_INSTALLED):
             named = [value.__globals__.get(name) for name in _names(value.__code__)]

@@ -48,9 +48,7 @@ class Folder:
                 self._description = _IN_VERSION_1 | stored
                 self.grid = Grid(self._description)
         except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(
-                f"{manifest} is damaged, or is not that of a run of trials: {error!r}"
-            ) from error
+            raise ValueError(f"{manifest} is damaged, or is not that of a run: {error!r}") from error
         if found not in _READABLE:
             raise ValueError(
                 f"{manifest} has format {found[0]!r}, version {found[1]}, and this xica reads {_FORMAT!r}, "
@@ -68,17 +66,13 @@ class Folder:
         path.mkdir(parents=True, exist_ok=True)
         if any(path.glob("[!.]*")):
             if not (path / _MANIFEST).exists():
-                raise FileExistsError(
-                    f"{path} holds other files and no {_MANIFEST}. Name a new or empty folder."
-                )
+                raise FileExistsError(f"{path} holds other files and no {_MANIFEST}. Name an empty folder.")
             cls(path)  # Leave no lock in a folder that is not ours.
         try:
             # The system frees this lock when its process dies, however that happens.
             lock = filelock.FileLock(path / ".lock").acquire(timeout=0)
         except filelock.Timeout:
-            raise BlockingIOError(
-                f"Another run is writing to {path}. Wait for it to end, or stop it."
-            ) from None
+            raise BlockingIOError(f"Another run is writing to {path}. Wait for it, or stop it.") from None
         with lock:
             if not (path / _MANIFEST).exists():
                 _write_manifest(path / _MANIFEST, description)
@@ -153,6 +147,7 @@ class Folder:
         return self.path / "chunks" / "{:04}-{:010}-{:010}.parquet".format(*chunk)
 
     def _stamp(self, chunk: Chunk) -> bytes:
+        """Stored in a chunk, it ties the file to its name and to this specification."""
         return f"{self._digest} {self._file(chunk).stem}".encode()
 
 

@@ -22,14 +22,14 @@ _MATRICES_AS_SAMPLES = 32  # Per source: a trial's small matrices weigh as much 
 
 
 class Batch(NamedTuple):
-    """``signals = gains @ causes``. The causes are the sources and then any noise, at unit variance."""
+    """``signals = mixing @ latents``. The latents are the sources and then any noise, at unit variance."""
 
     signals: Array
-    causes: Array
-    gains: Array
+    latents: Array
+    mixing: Array
     mean: Array
     moments: Array
-    """``E[causes causes^H]``."""
+    """``E[latents latents^H]``."""
 
 
 def trial_entries(condition: Condition) -> int:
@@ -53,23 +53,23 @@ def draw_batch(condition: Condition, trial: int, backend: str) -> Batch:
     xp, trials = namespace(load(np.empty(0), backend)), batch_holding(condition, trial, backend)
     size, n_sources, dtype = len(trials), condition.n_sources, condition.dtype
     first, normal = trials.start, Source("gaussian" if dtype.kind == "c" else "real_gaussian")
-    causes = xp.empty((size, n_sources * (2 if condition.noise else 1), condition.n_samples), dtype=dtype)
-    gains = xp.empty((size, n_sources, n_sources), dtype=dtype)
-    condition.source.fill(causes[:, :n_sources], condition.key("sources"), first)
-    normal.fill(gains, condition.key("mixing"), first)
+    latents = xp.empty((size, n_sources * (2 if condition.noise else 1), condition.n_samples), dtype=dtype)
+    mixing = xp.empty((size, n_sources, n_sources), dtype=dtype)
+    condition.source.fill(latents[:, :n_sources], condition.key("sources"), first)
+    normal.fill(mixing, condition.key("mixing"), first)
     if condition.noise:
-        normal.fill(causes[:, n_sources:], condition.key("noise"), first)
+        normal.fill(latents[:, n_sources:], condition.key("noise"), first)
 
     kernels = Kernels("auto", is_long_job=True)
-    mean, moments = (to_double(xp, array) for array in kernels.run(_moments, causes))
+    mean, moments = (to_double(xp, array) for array in kernels.run(_moments, latents))
     if condition.noise:
-        powers = diagonal(xp, gains @ moments[:, :n_sources, :n_sources] @ adjoint(xp, gains))
+        powers = diagonal(xp, mixing @ moments[:, :n_sources, :n_sources] @ adjoint(xp, mixing))
         level = condition.noise * xp.sqrt(xp.mean(powers, axis=-2, keepdims=True))
-        gains = xp.concat([gains, (level * identity(xp, gains)).astype(dtype)], axis=-1)
+        mixing = xp.concat([mixing, (level * identity(xp, mixing)).astype(dtype)], axis=-1)
     signals = xp.empty((size, n_sources, condition.n_samples), dtype=dtype)
-    kernels.transform(gains, causes, xp.zeros_like(causes[..., :1]), signals)
-    return Batch(signals, causes, gains, mean, moments)
+    kernels.transform(mixing, latents, xp.zeros_like(latents[..., :1]), signals)
+    return Batch(signals, latents, mixing, mean, moments)
 
 
-def _moments(xp: Namespace, causes: Array) -> tuple[Array, Array]:
-    return average(causes, lambda x: sample_mean(xp, x)), average(causes, lambda x: covariance(xp, x))
+def _moments(xp: Namespace, latents: Array) -> tuple[Array, Array]:
+    return average(latents, lambda x: sample_mean(xp, x)), average(latents, lambda x: covariance(xp, x))

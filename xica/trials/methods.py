@@ -14,19 +14,17 @@ from ..separation.models import MODELS
 from ..separation.models.contrast import Contrast, checked_contrast
 from ..separation.rules import RULES
 from .checks import check_keys, check_label, listed
-from .own import Own, named_function
+from .user import UserFunction, is_user_entry, named_function
 
-_FUNCTIONS: dict[str, Any] = dict.fromkeys(["auto", *RULES], ica.auxica) | {
-    "fastica": ica.fastica,
-    "natural_gradient": ica.natural_gradient,
-}
+_FUNCTIONS: dict[str, Any] = dict.fromkeys(["auto", *RULES], ica.auxica)
+_FUNCTIONS |= {"fastica": ica.fastica, "natural_gradient": ica.natural_gradient}
 SHARED_OPTIONS = ("contrast", "center", "max_iter", "tol")
 _OPTIONS = (*SHARED_OPTIONS, "step_size")
 _FORMS = ("function", "batched")
 
 
 class Method(NamedTuple):
-    """A call of `xica.auxica`, `xica.fastica` or `xica.natural_gradient`, with no option left open."""
+    """A call of `xica.auxica`, `xica.fastica` or `xica.natural_gradient`, with all defaults filled in."""
 
     name: str
     method: str
@@ -48,47 +46,47 @@ class Method(NamedTuple):
         return self._asdict()
 
 
-class OwnMethod(NamedTuple):
-    """A user's function from signals to demixing matrices, which are scored on signals centred so."""
+class UserMethod(NamedTuple):
+    """A user's function from signals to demixing matrices. `center` applies when those are scored."""
 
-    own: Own
+    user: UserFunction
     center: bool | str
 
     @property
     def name(self) -> str:
-        return self.own.name
+        return self.user.name
 
     def describe(self) -> dict[str, Any]:
-        return self.own.describe() | {"center": self.center}
+        return self.user.describe() | {"center": self.center}
 
 
-def checked_methods(entry: Any, shared: Mapping[str, Any], bits: int) -> Iterator[Method | OwnMethod]:
+type AnyMethod = Method | UserMethod
+
+
+def checked_methods(entry: Any, shared: Mapping[str, Any], bits: int) -> Iterator[AnyMethod]:
     """One method for each combination of the entry's options. `shared` are those that it need not repeat."""
-    own = dict(entry) if isinstance(entry, Mapping) else {"function" if callable(entry) else "method": entry}
-    check_keys(own, ("method", "name", *_FORMS, *_OPTIONS), "a method")
-    if any(form in own for form in _FORMS):
-        check_keys(own, ("name", *_FORMS, "center"), "a method of your own")
-        name, form, function = named_function("method", own, *_FORMS)
-        yield OwnMethod(
-            Own(name, function, form == "batched"),
-            _checked_center((dict(shared) | own).get("center", "auto")),
-        )
+    given = entry if is_user_entry(entry) else {"method": entry}
+    given = {"function": given} if callable(given) else dict(given)
+    check_keys(given, ("method", "name", *_FORMS, *_OPTIONS), "a method")
+    if any(form in given for form in _FORMS):
+        center = _checked_center(given.pop("center", shared.get("center", "auto")))
+        name, form, function = named_function("method", given, *_FORMS)
+        yield UserMethod(UserFunction(name, function, form == "batched"), center)
         return
-    if "method" not in own:
+    if "method" not in given:
         raise ValueError(f'The key "method" is missing from {entry!r}.')
-    method, name = own.pop("method"), own.pop("name", None)
+    method, name = given.pop("method"), given.pop("name", None)
     check_choice("method", method, _FUNCTIONS)
     parameters = inspect.signature(_FUNCTIONS[method]).parameters
     defaults = {key: parameters[key].default for key in _OPTIONS if key in parameters}
-    check_keys(own, defaults, f"the options of {method}")
-    grid = {key: listed(key, own[key]) for key in defaults if key in own}
+    check_keys(given, defaults, f"the options of {method}")
+    grid = {key: listed(key, given[key]) for key in defaults if key in given}
     for values in itertools.product(*grid.values()):
         chosen = dict(zip(grid, values, strict=True))
         shown = {key: value for key, value in chosen.items() if name is None or len(grid[key]) > 1}
         label = _label(str(method) if name is None else check_label("method", name), shown)
-        yield Method(
-            label, str(method), **_checked_options(str(method), defaults | dict(shared) | chosen, bits)
-        )
+        options = _checked_options(str(method), defaults | dict(shared) | chosen, bits)
+        yield Method(label, str(method), **options)
 
 
 def _label(name: str, options: Mapping[str, Any]) -> str:
@@ -105,13 +103,12 @@ def _checked_options(method: str, options: dict[str, Any], bits: int) -> dict[st
     contrast, tol = options["contrast"], options["tol"]
     if not isinstance(contrast, Contrast):
         check_choice("contrast", contrast, MODELS)
+    tol = ica.default_tol(bits, contrast, method) if tol is None else tol
     checked = {
         "contrast": checked_contrast(contrast) if isinstance(contrast, Contrast) else str(contrast),
         "center": _checked_center(options["center"]),
         "max_iter": check_whole("max_iter", options["max_iter"], 0, MAX_ITER),
-        "tol": check_positive(
-            "tol", ica.default_tol(bits, contrast, method) if tol is None else tol, or_zero=True
-        ),
+        "tol": check_positive("tol", tol, or_zero=True),
     }
     if "step_size" in options:
         checked["step_size"] = check_positive("step_size", options["step_size"])

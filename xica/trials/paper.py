@@ -63,7 +63,7 @@ def iteration_times(backend: str) -> Iterator[dict[str, Any]]:
         white = batches[-1]  # Those of full rank.
         rounds = [[_seconds(rule, white, clock) for rule in rules.values()] for _ in range(_ROUNDS)]
         few, many = np.min(rounds, axis=0).T
-        # What all methods need before and after is left out. A stall must not make the time negative.
+        # The set-up that all methods share is subtracted. The bound guards against a stall in its timing.
         seconds = np.maximum(many - few, many / 2) / _TIMED_ITERATIONS / white.n_recordings
         each = dict(zip(rules, seconds, strict=True))
         for method in methods:
@@ -72,7 +72,7 @@ def iteration_times(backend: str) -> Iterator[dict[str, Any]]:
 
 @np.errstate(all="ignore")
 def _seconds(method: Method, white: White, clock: Callable[[], float]) -> list[float]:
-    """For no iterations, and for many."""
+    """For a call without iterations, and for one with `_TIMED_ITERATIONS`."""
     marks = [clock()]
     for n_iter in (0, _TIMED_ITERATIONS):
         state, _ = separate(method._replace(max_iter=n_iter), white, ())

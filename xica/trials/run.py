@@ -14,8 +14,8 @@ from .batch import Scored, Scores
 from .checks import byte_count, check_fits
 from .chunks import Chunk, batch_bytes, chunk_length, missing_chunks, score_chunk
 from .folder import Folder
-from .own import TrialWarning
 from .spec import MAX_TRIALS, checked_spec
+from .user import TrialWarning
 
 _FEWEST_CLUSTER_CHUNKS = 256  # Where there are that many batches, so that no worker stands idle.
 _TOO_LARGE = {"numpy": "Lower n_samples or n_sources.", "cupy": 'Free the GPU, or pass backend="numpy".'}
@@ -46,7 +46,7 @@ class Run:
             raise ValueError(f"memory is {memory / 1e6:g} MB, and one batch needs {-(-needed // 10**6)} MB.")
         self._total = self.n_trials * len(conditions)
         most = self.n_trials if self._client is None else self._total // _FEWEST_CLUSTER_CHUNKS
-        self._lengths = [chunk_length(self.spec, own, backend, memory, most) for own in conditions]
+        self._lengths = [chunk_length(self.spec, one, backend, memory, most) for one in conditions]
 
     def complete(self, collect: Callable[[Chunk, Scores], None]) -> None:
         """Hand `collect` each chunk: first those that the folder holds, then the others as they finish."""

@@ -13,7 +13,7 @@ from .generation import Batch
 
 
 class Truth(NamedTuple):
-    """Of the whitened data z, and of the references r: each source as the first channel hears it."""
+    """Of the whitened data z, and of the references r: each source as it reaches the first channel."""
 
     wanted: Array
     """``E[|r|^2]``, as a column."""
@@ -22,21 +22,21 @@ class Truth(NamedTuple):
     whiteness: Array
     """``E[z z^H]``: the identity, but for rounding that would cap the SNR."""
     first_channel: Array
-    """The row that makes it from z."""
+    """The row of the dewhitening matrix that gives the first channel."""
 
 
 def truth_of(batch: Batch, whitening: Whitening) -> Truth:
-    xp, n_sources = namespace(batch.gains), batch.gains.shape[-2]
-    gains = to_double(xp, batch.gains)
-    to_white, offset = whitening.matrix @ gains, whitening.matrix @ whitening.mean
-    with_causes = batch.moments @ adjoint(xp, to_white) - batch.mean @ adjoint(xp, offset)
-    whiteness = to_white @ with_causes - offset @ adjoint(xp, to_white @ batch.mean - offset)
-    heard = gains[:, :1, :n_sources].mT
-    wanted = power(xp, heard) * diagonal(xp, batch.moments)[:, :n_sources]
-    return Truth(wanted, heard * with_causes[:, :n_sources], whiteness, whitening.inverse[:, :1])
+    xp, n_sources = namespace(batch.mixing), batch.mixing.shape[-2]
+    mixing = to_double(xp, batch.mixing)
+    to_white, offset = whitening.matrix @ mixing, whitening.matrix @ whitening.mean
+    with_latents = batch.moments @ adjoint(xp, to_white) - batch.mean @ adjoint(xp, offset)
+    whiteness = to_white @ with_latents - offset @ adjoint(xp, to_white @ batch.mean - offset)
+    gains = mixing[:, :1, :n_sources].mT
+    wanted = power(xp, gains) * diagonal(xp, batch.moments)[:, :n_sources]
+    return Truth(wanted, gains * with_latents[:, :n_sources], whiteness, whitening.inverse[:, :1])
 
 
-def score(kernels: Evaluator, estimates: list[Array], truth: Truth) -> Array:
+def mean_snr(kernels: Evaluator, estimates: list[Array], truth: Truth) -> Array:
     """(estimates, trials). A source that was not found scores 0 dB, and a silent one makes the score NaN."""
     xp, (n_trials, n_sources, _) = namespace(truth.wanted), truth.wanted.shape
     pairs = xp.concat([kernels.run(_pairwise_snr, None, W, *truth)[0] for W in estimates])

@@ -1,4 +1,4 @@
-"""One method on one whitened batch, with its estimates on the way."""
+"""One method on one whitened batch, with its estimates at chosen iterations."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,7 @@ def separate(method: Method, white: White, counts: Sequence[int]) -> tuple[Estim
 
 
 class _Snapshots:
-    """A `Watch` that asks to see each problem at each of these counts."""
+    """A `Watch` that keeps W at each of these counts. A call gives the iterations until the next one."""
 
     def __init__(self, start: Array, counts: Sequence[int]) -> None:
         xp = self._xp = namespace(start)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +14,14 @@ from .._core.samples import for_each
 from .._core.sizes import DRAWN_TILE_ENTRIES
 from .._core.stacks import spans
 from ..datasets.synthetic import AMPLITUDES, from_parts, with_phase, with_sign
-from .checks import check_keys
-from .own import named_function
 from .streams import uniform_pairs
+from .user import is_user_entry, named_function
 
 type FromUniform = Callable[[Namespace, Array, Array], Array]
 
 
-def _papers(kind: str, with_turn: FromUniform) -> FromUniform:
-    return lambda xp, u, v: with_turn(xp, AMPLITUDES[kind](xp, u), v)
+def _from_paper(kind: str, with_angle: FromUniform) -> FromUniform:
+    return lambda xp, u, v: with_angle(xp, AMPLITUDES[kind](xp, u), v)
 
 
 def _levels(xp: Namespace, u: Array, count: int) -> Array:
@@ -36,15 +35,15 @@ def _qam(side: int) -> FromUniform:
 
 # Each maps two uniform numbers to a sample.
 _COMPLEX: dict[str, FromUniform] = {
-    **{kind: _papers(kind, with_phase) for kind in AMPLITUDES},
+    **{kind: _from_paper(kind, with_phase) for kind in AMPLITUDES},
     "qpsk": _qam(2),
     "qam16": _qam(4),
     "gaussian": lambda xp, u, v: with_phase(xp, xp.sqrt(-xp.log(u)), v),
 }
 _REAL: dict[str, FromUniform] = {
-    "laplace": _papers("stationary", with_sign),
-    "real_sparse": _papers("sparse", with_sign),
-    "real_heavy_tailed": _papers("heavy_tailed", with_sign),
+    "laplace": _from_paper("stationary", with_sign),
+    "real_sparse": _from_paper("sparse", with_sign),
+    "real_heavy_tailed": _from_paper("heavy_tailed", with_sign),
     "uniform": lambda xp, u, _: (u - 0.5) * math.sqrt(12),
     "binary": lambda xp, u, _: _levels(xp, u, 2),
     "real_gaussian": lambda xp, u, v: xp.sqrt(-2 * xp.log(u)) * xp.cos(v * (2 * math.pi)),
@@ -108,12 +107,9 @@ class Source(NamedTuple):
 
 
 def checked_source(entry: Any) -> Source:
-    if callable(entry):
-        entry = {"function": entry}
-    if not isinstance(entry, Mapping):
+    if not is_user_entry(entry):
         check_choice("source", entry, DISTRIBUTIONS)
         return Source(str(entry))
-    check_keys(entry, ("name", "function", "from_uniform"), "a source")
     name, form, function = named_function("source", entry, "function", "from_uniform")
     if name in DISTRIBUTIONS:
         raise ValueError(f"{name!r} is a built-in source. Give yours another name.")

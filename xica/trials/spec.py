@@ -13,10 +13,10 @@ from .._core.inputs import MAX_CHANNELS
 from .._core.loop import MAX_ITER
 from .checks import check_distinct, listed
 from .columns import checked_scores
-from .methods import SHARED_OPTIONS, Method, OwnMethod, checked_methods
-from .own import Own
+from .methods import SHARED_OPTIONS, AnyMethod, Method, checked_methods
 from .sources import Source, checked_source
 from .streams import stream_key
+from .user import UserFunction
 
 MAX_TRIALS = 10**9
 _MOST_VALUES = 2 * 10**8  # In one trial.
@@ -35,15 +35,19 @@ class Condition(NamedTuple):
     seed: int
     dtype: np.dtype[Any]
 
+    @property
+    def title(self) -> str:
+        return f"{self.source.name}, {self.n_sources} x {self.n_samples}"
+
     def key(self, purpose: str) -> int:
-        """It leaves out the noise and the precision, so that their levels are compared on the same trials."""
+        """Of a random stream. It omits the noise and the precision, so that those share their trials."""
         return stream_key(self.seed, self.source.name, self.n_sources, self.n_samples, purpose)
 
 
 class Spec(NamedTuple):
-    methods: tuple[Method | OwnMethod, ...]
+    methods: tuple[AnyMethod, ...]
     conditions: tuple[Condition, ...]
-    scores: dict[str, Own | None]
+    scores: dict[str, UserFunction | None]
     score_at: tuple[int, ...]
     description: dict[str, Any]
     """All of it as plain data. A user's function appears as a digest."""
@@ -63,12 +67,12 @@ def checked_spec(options: Mapping[str, Any]) -> Spec:
         dtype = np.dtype(f"complex{2 * bits}" if is_complex else f"float{bits}")
         conditions += [Condition(source, n_sources, n_samples, level, seed, dtype) for level in axes["noise"]]
         if not source.is_built_in:
-            digests[f"{source.name}, {n_sources} x {n_samples}"] = _digest(conditions[-1])
+            digests[conditions[-1].title] = _digest(conditions[-1])
     description = {
         "methods": [method.describe() for method in methods],
         **axes,
         "source_digests": digests,
-        "scores": [own.describe() if own else {"name": name} for name, own in scores.items()],
+        "scores": [user.describe() if user else {"name": name} for name, user in scores.items()],
         "score_at": score_at,
         "precision": str(precision),
         "seed": seed,
@@ -76,14 +80,12 @@ def checked_spec(options: Mapping[str, Any]) -> Spec:
     return Spec(tuple(methods), tuple(conditions), scores, tuple(score_at), description)
 
 
-def _methods(options: Mapping[str, Any], bits: int) -> list[Method | OwnMethod]:
+def _methods(options: Mapping[str, Any], bits: int) -> list[AnyMethod]:
     shared = {key: options[key] for key in SHARED_OPTIONS if options[key] is not None}
     groups = (checked_methods(entry, shared, bits) for entry in listed("methods", options["methods"]))
     methods = list(itertools.islice(itertools.chain.from_iterable(groups), _MOST_METHODS + 1))
     if len(methods) > _MOST_METHODS:
-        raise ValueError(
-            f"methods and their options make over {_MOST_METHODS:,} combinations. Split the run."
-        )
+        raise ValueError(f"methods and their options make over {_MOST_METHODS:,} combinations. Use fewer.")
     check_distinct("methods", (method.name for method in methods))
     return methods
 
@@ -93,15 +95,13 @@ def _counts(options: Mapping[str, Any], name: str, lowest: int, highest: int) ->
     return [check_whole(name, value, lowest, highest) for value in values]
 
 
-def _score_at(options: Mapping[str, Any], methods: list[Method | OwnMethod]) -> list[int]:
+def _score_at(options: Mapping[str, Any], methods: list[AnyMethod]) -> list[int]:
     counts = sorted(set(_counts(options, "score_at", 0, MAX_ITER)))
-    most = max((method.max_iter for method in methods if isinstance(method, Method)), default=None)
-    if most is None:
-        if counts:
-            raise ValueError("score_at needs a built-in method, since your own are scored only at their end.")
-        return counts
-    if counts and counts[-1] > most:
-        raise ValueError(f"score_at holds {counts[-1]}, but no method's max_iter is above {most}.")
+    limits = [method.max_iter for method in methods if isinstance(method, Method)]
+    if counts and not limits:
+        raise ValueError("score_at needs a built-in method, since your own are scored only at their end.")
+    if counts and counts[-1] > max(limits):
+        raise ValueError(f"score_at holds {counts[-1]}, but no method's max_iter is above {max(limits)}.")
     return counts
 
 
@@ -121,9 +121,7 @@ def _axes(options: Mapping[str, Any], sources: list[Source]) -> dict[str, list[A
     if (loudest := max(axes["noise"])) > _LOUDEST_NOISE:
         raise ValueError(f"noise is a ratio of amplitudes, up to {_LOUDEST_NOISE:g}, not {loudest:g}.")
     if (count := math.prod(map(len, axes.values()))) > _MOST_CONDITIONS:
-        raise ValueError(
-            f"{', '.join(axes)} make {count:,} conditions, and the limit is {_MOST_CONDITIONS:,}."
-        )
+        raise ValueError(f"The grid has {count:,} conditions, and the limit is {_MOST_CONDITIONS:,}.")
     return axes
 
 

@@ -1,22 +1,20 @@
 """Statistics over trials, for each method and condition."""
 
-from __future__ import annotations
+__lazy_modules__ = ["scipy.special"]  # A run that is not summarised does not need it.
 
 import math
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtr, stdtrit
 
 from .._core.interfaces import Array
 from .._core.loop import Status
 from .._core.tables import upper_level
+from .cells import Trials, chosen_score, open_cells
 from .columns import UNCOUNTED
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from .cells import Trials
 
 _QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 
@@ -48,17 +46,10 @@ def summarise(
         less the baseline's over the n_pairs trials that have both; its interval difference_low to
         difference_high; and p_value, of the paired t test.
     """
-    import pandas as pd
-
-    from .cells import chosen_score, open_cells
-
     cells, level = open_cells(trials), upper_level(confidence)
     score = chosen_score(cells, score)
     rows = _score_rows(cells, score, level, baseline, score=score)
-    n_iter = [
-        {"n_iter": values.mean() if values.min() > UNCOUNTED else math.nan}
-        for _, values in cells.of("n_iter")
-    ]
+    n_iter = [{"n_iter": x.mean() if x.min() > UNCOUNTED else math.nan} for _, x in cells.of("n_iter")]
     shares = [_shares(values, level) for _, values in cells.of("status")]
     return pd.DataFrame([a | b | c for a, b, c in zip(rows, n_iter, shares, strict=True)])
 
@@ -71,10 +62,6 @@ def curves(
     The arguments, and the columns about the score, are those of `summarise`. A trial that has stopped keeps
     its score. A method has no rows past its `max_iter`.
     """
-    import pandas as pd
-
-    from .cells import chosen_score, open_cells
-
     cells, level = open_cells(trials), upper_level(confidence)
     score = chosen_score(cells, score)
     matches = (re.fullmatch(rf"{re.escape(score)}_(\d+)", str(name)) for name in cells.columns)
@@ -91,28 +78,21 @@ def _score_rows(
     rows = [labels | more_labels | _statistics(values, level) for labels, values in cells.of(column)]
     if baseline is None:
         return rows
-    return [
-        row | _paired(own, level) for row, own in zip(rows, cells.differences(column, baseline), strict=True)
-    ]
+    differences = cells.differences(column, baseline)
+    return [row | _paired(values, level) for row, values in zip(rows, differences, strict=True)]
 
 
 def _statistics(values: Array, level: float) -> dict[str, float]:
     scored = values[~np.isnan(values)]
     mean, std, margin = _mean_and_spread(scored, level)
     levels = list(_QUANTILES.values())
-    quantiles = (
-        np.quantile(scored, levels, overwrite_input=True).tolist()
-        if len(scored)
-        else [math.nan] * len(levels)
-    )
+    quantiles = np.quantile(scored if len(scored) else [math.nan], levels, overwrite_input=True).tolist()
     counts = {"n_trials": len(values), "n_scored": len(scored)}
     spread = {"mean": mean, "ci_low": mean - margin, "ci_high": mean + margin, "std": std}
     return counts | spread | dict(zip(_QUANTILES, quantiles, strict=True))
 
 
 def _paired(differences: Array, level: float) -> dict[str, float]:
-    from scipy.special import stdtr
-
     n = len(pairs := differences[~np.isnan(differences)])
     mean, std, margin = _mean_and_spread(pairs, level)
     p_value = 2 * stdtr(n - 1, -abs(mean) * math.sqrt(n) / std) if std > 0 else math.nan
@@ -122,8 +102,6 @@ def _paired(differences: Array, level: float) -> dict[str, float]:
 
 def _mean_and_spread(values: Array, level: float) -> tuple[float, float, float]:
     """The mean, the standard deviation, and half the width of the mean's interval."""
-    from scipy.special import stdtrit
-
     mean = values.mean(dtype=float) if (n := len(values)) else math.nan
     if n < 2:
         return mean, math.nan, math.nan
@@ -133,8 +111,7 @@ def _mean_and_spread(values: Array, level: float) -> tuple[float, float, float]:
 
 
 def _shares(status: Array, level: float) -> dict[str, float]:
-    from scipy.special import ndtri
-
+    """With Wilson's interval. Importing `scipy.stats` for it would take longer than a small run."""
     n, z = len(status), ndtri(level)
     converged, diverged = (np.count_nonzero(status == code) for code in (Status.CONVERGED, Status.DIVERGED))
     middle, margin = diverged + z**2 / 2, z * math.sqrt(diverged * (1 - diverged / n) + z**2 / 4)

@@ -35,11 +35,9 @@ class Grid:
         axes = (description[name] for name in ("sources", "n_sources", "n_samples", "noise"))
         self.conditions = [dict(zip(CONDITION, values, strict=True)) for values in itertools.product(*axes)]
         self.score_names = [score["name"] for score in description["scores"]]
-        on_the_way = [
-            name for own in score_columns(self.score_names, description["score_at"]) for name in own[1:]
-        ]
+        by_score = score_columns(self.score_names, description["score_at"])
         self.scores = dict.fromkeys(self.score_names, "f4") | {"n_iter": "i4", "status": "i1"}
-        self.scores |= dict.fromkeys(on_the_way, "f4")
+        self.scores |= {name: "f4" for _, *names in by_score for name in names}
         codes = {name: np.min_scalar_type(-len(names) - 2).str for name, names in self.categories.items()}
         self.dtypes = _LABELS | self.scores | codes
 

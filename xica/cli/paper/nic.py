@@ -30,9 +30,7 @@ def run(options: argparse.Namespace) -> None:
         check_count("--seed", options.seed, 0),
     )
     with figure_file(options, "nic") as save_figure:
-        curves = list(
-            tqdm(experiment, total=len(BIAS_POPULATIONS), unit="population", leave=False, disable=None)
-        )
+        curves = list(tqdm(experiment, total=len(BIAS_POPULATIONS), leave=False, disable=None))
         print(*map(_table, curves), sep="\n")
         save_figure(nic_figure(curves))
 

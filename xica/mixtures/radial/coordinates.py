@@ -33,8 +33,8 @@ class Problem(NamedTuple):
         owners = owners_of(self.data, beta.shape[0] // self.data.shape[0])
         if xp.any(beta * xp.take(self.variance, owners) > MAX_SCALED_BETA):
             raise ValueError(
-                f"beta is over {MAX_SCALED_BETA:g} times the inverse variance of X, where double precision cannot "
-                "place the centres. It is in the units of 1 / X^2: lower it, or scale X down."
+                f"beta is over {MAX_SCALED_BETA:g} times the inverse variance of X, where double precision "
+                "cannot place the centres. It is in the units of 1 / X^2: lower it, or scale X down."
             )
         return owners, xp.sqrt(2 * beta) * xp.take(self.scale, owners)
 

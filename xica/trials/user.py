@@ -1,4 +1,4 @@
-"""Users' own methods and scores: their checks, and calls of them that cannot stop a run."""
+"""Users' methods and scores: their checks, and calls that catch their errors so that a run goes on."""
 
 import contextlib
 import threading
@@ -11,7 +11,7 @@ import numpy as np
 from .._core.backends import move_like, namespace, to_numpy
 from .._core.interfaces import Array
 from .._core.stacks import pad
-from .checks import check_label
+from .checks import check_keys, check_label
 from .fingerprint import fingerprint
 
 # A function of one trial often holds an estimator or a generator, which two threads must not share.
@@ -22,7 +22,7 @@ class TrialWarning(UserWarning):
     """A method or a score of the user's raised an error in some trial."""
 
 
-class Own(NamedTuple):
+class UserFunction(NamedTuple):
     """``function(*arrays)`` of one trial on the host, or if batched ``function(xp, *stacks)``."""
 
     name: str
@@ -33,8 +33,10 @@ class Own(NamedTuple):
         return {"name": self.name, "batched" if self.is_batched else "function": fingerprint(self.function)}
 
 
-def named_function(kind: str, entry: Mapping[str, Any], *keys: str) -> tuple[str, str, Callable[..., Any]]:
-    """The name of a source, method or score, which of the keys it has, and the function there."""
+def named_function(kind: str, entry: Any, *keys: str) -> tuple[str, str, Callable[..., Any]]:
+    """From a function, or a dict with one of the keys: its name, that key and the function."""
+    entry = {"function": entry} if callable(entry) else entry
+    check_keys(entry, ("name", *keys), f"a {kind} of your own")
     given = [key for key in keys if key in entry]
     if len(given) != 1 or not callable(function := entry[given[0]]):
         raise ValueError(f"A {kind} of your own needs one callable, as {' or '.join(keys)}: {entry!r}.")
@@ -44,6 +46,10 @@ def named_function(kind: str, entry: Mapping[str, Any], *keys: str) -> tuple[str
     return check_label(kind, name), given[0], function
 
 
+def is_user_entry(entry: object) -> bool:
+    return callable(entry) or isinstance(entry, Mapping)
+
+
 class Calls:
     """Calls of users' functions on the trials of one batch. It keeps the first error of each."""
 
@@ -51,33 +57,33 @@ class Calls:
         self._wanted, self._condition = wanted, condition
         self.errors: dict[str, str] = {}
 
-    def fill(self, out: Array, own: Own, trials: Array, *stacks: Array) -> Array:
+    def fill(self, out: Array, user: UserFunction, trials: Array, *stacks: Array) -> Array:
         """Write each trial's result to `out`, and say on the host which trials failed."""
         xp, has_failed = namespace(out), np.zeros(out.shape[0], bool)
-        if own.is_batched:
+        if user.is_batched:
             with contextlib.suppress(Exception):  # The trials then go one by one, so that only some fail.
-                _store(own.function(xp, *(stack.copy() for stack in stacks)), out)
+                _store(user.function(xp, *(stack.copy() for stack in stacks)), out)
                 return has_failed
-        home, stacks = (out, stacks) if own.is_batched else (to_numpy(out), tuple(map(to_numpy, stacks)))
+        target, stacks = (out, stacks) if user.is_batched else (to_numpy(out), tuple(map(to_numpy, stacks)))
         for row, trial in enumerate(to_numpy(trials).tolist()):
             if trial not in self._wanted:
                 continue
-            place, first = (slice(row, row + 1), (xp,)) if own.is_batched else (row, ())
+            place, first = (slice(row, row + 1), (xp,)) if user.is_batched else (row, ())
             try:
                 with _ONE_AT_A_TIME:
-                    _store(own.function(*first, *(stack[place].copy() for stack in stacks)), home[place])
+                    _store(user.function(*first, *(stack[place].copy() for stack in stacks)), target[place])
             except Exception as error:
                 has_failed[row] = True
-                if own.name not in self.errors:
-                    self.errors[own.name] = self._report(own, trial, error)
-        out[...] = move_like(home, out)
+                if user.name not in self.errors:
+                    self.errors[user.name] = self._report(user, trial, error)
+        out[...] = move_like(target, out)
         return has_failed
 
-    def _report(self, own: Own, trial: int, error: Exception) -> str:
+    def _report(self, user: UserFunction, trial: int, error: Exception) -> str:
         frames = error.__traceback__ and error.__traceback__.tb_next
         shown = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
         return (
-            f"{own.name} failed in trial {trial} of {self._condition}. The run goes on, and each such trial "
+            f"{user.name} failed in trial {trial} of {self._condition}. The run goes on, and each such trial "
             f'has the status "failed".\n{shown}'
         )
 
