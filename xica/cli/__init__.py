@@ -9,6 +9,8 @@ import types
 import warnings
 from collections.abc import Sequence
 
+import numpy as np
+
 from .. import BackendError, __version__
 
 _MISUSED, _SIGNALLED = 2, 128
@@ -19,6 +21,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--version", action="version", version=f"xica {__version__}")
     _add_commands(parser, sys.modules[__name__], sys.argv[1:] if arguments is None else arguments)
     options = parser.parse_args(arguments)
+    # Until it has freed one large block, glibc returns the temporaries of each pass to the system, and gets
+    # new pages for the next (see M_MMAP_THRESHOLD in mallopt(3)). The library leaves that as it is in a
+    # user's process, but this process is ours. The block is never touched.
+    np.empty(2**24, np.uint8)
     # Unwinding removes the drafts of unfinished files.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_SIGNALLED + number))
     try:

@@ -26,6 +26,7 @@ type Writer = Callable[[Path, ICAResult], object]
 
 _AUXICA_OPTIONS = ("n_components", "method", "contrast", "max_iter", "tol", "backend")
 _MOST_DELAYED_SHARE = 0.05
+_MOST_UNCOMPILED_ENTRIES = 20_000  # For one call on so few, loading the compiler takes longer than it saves.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -98,6 +99,8 @@ def _fit(recording: SignalFile, options: argparse.Namespace) -> ICAResult:
     chosen = {name: getattr(options, name) for name in _AUXICA_OPTIONS} | {"history": options.plot}
     signals, is_good = recording.signals, recording.is_good
     chosen |= {"sample_weight": is_good, "reject": False if options.no_reject else "auto"}
+    if signals.size <= _MOST_UNCOMPILED_ENTRIES:
+        chosen["kernels"] = "reference"
     if signals.ndim == 2:  # `_doubts` names the sources instead.
         warnings.simplefilter("ignore", IdentifiabilityWarning)
     if not recording.info:
