@@ -47,6 +47,31 @@ def test_a_fit_that_keeps_glitches_warns(count, options):
     assert is_glitch[np.arange(1, 10), result.outlier[1:]].all()
 
 
+def loud_stretch(n_sources, share, draw):
+    """Laplace sources, and over a stretch of them other ones with another mixing, a hundred times as loud."""
+    rng, length = np.random.default_rng(n_sources), int(5000 * share)
+    sources, (mixing, other) = (
+        rng.laplace(size=(4, n_sources, 5000)),
+        rng.normal(size=(2, 4, n_sources, n_sources)),
+    )
+    X, loud = mixing @ sources, draw(rng, size=(4, n_sources, length))
+    X[..., :length] += 100 * other @ loud
+    return X, sources, loud
+
+
+@pytest.mark.parametrize(("n_sources", "share"), [(3, 0.06), (4, 0.15), (6, 0.08)])
+def test_a_long_burst_of_noise_is_left_out(n_sources, share):
+    X, sources, noise = loud_stretch(n_sources, share, np.random.Generator.normal)
+    result, quiet = xica.auxica(X), slice(noise.shape[-1], None)
+    assert result.rejected[:, : quiet.start].mean() > 0.9
+    assert worst_correlation(result.sources[..., quiet], sources[..., quiet]).min() > 0.99
+
+
+def test_a_loud_event_of_separable_sources_is_kept():
+    X, *_ = loud_stretch(4, 0.15, np.random.Generator.laplace)
+    assert not xica.auxica(X).rejected.any()
+
+
 def test_any_method_can_reject():
     _, X, is_glitch = glitched(5)
     np.testing.assert_array_equal(xica.auxica(X, contrast="logcosh", reject=True).rejected, is_glitch)
@@ -103,8 +128,8 @@ def test_whole_weights_are_repeats(run, method):
 
 @pytest.mark.parametrize("n_sources", [3, 20])
 def test_recordings_of_unequal_length_in_one_batch(run, n_sources):
-    X, lengths = mixture(n_sources, 3001, n_trials=3).signals, [3001, 1500, 2222]
-    is_inside = np.arange(3001) < np.c_[lengths]
+    X, lengths = mixture(n_sources, 1601, n_trials=3).signals, [1601, 1000, 1222]
+    is_inside = np.arange(1601) < np.c_[lengths]
     result = run(np.where(is_inside[:, None], X, np.nan), sample_weight=is_inside)
     for x, sources, length in zip(X, result.sources, lengths, strict=True):
         np.testing.assert_allclose(sources[:, :length], xica.auxica(x[:, :length]).sources, atol=1e-6)

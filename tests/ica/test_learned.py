@@ -140,3 +140,10 @@ def test_several_discrete_sources_of_one_kind(run, levels):
     rng = np.random.default_rng(0)
     sources = rng.choice(levels, (20, 6, 5000))
     assert worst_correlation(run(mixed(sources, rng)[0]).sources, sources).min() > 0.99
+
+
+def test_discrete_sources_with_a_gaussians_first_five_moments():
+    rng = np.random.default_rng(0)
+    sources = rng.choice([-1.0, 0.0, 1.0], p=[1 / 6, 2 / 3, 1 / 6], size=(20, 6, 5000))
+    result = xica.auxica(rng.normal(size=(20, 6, 6)) @ sources)
+    assert worst_correlation(result.sources, sources).min() > 0.99

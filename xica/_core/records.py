@@ -26,13 +26,17 @@ def leaves(record: Record) -> list[Any]:
 
 def own_leaves(record: Record) -> tuple[Any, ...]:
     """Those that each problem has for itself. A formula cannot change the others."""
-    return tuple(leaf for leaf in leaves(record) if not isinstance(leaf, PerSample))
+    return tuple([leaf for leaf in leaves(record) if type(leaf) is not PerSample])
 
 
 def refilled(record: Record, arrays: Iterable[Array]) -> Record:
     """The record, with these in the place of its `own_leaves`."""
+    if not isinstance(record, tuple):
+        return None if record is None else next(iter(arrays))
+    if type(record) is PerSample:
+        return record
     new = iter(arrays)
-    return unwrapped(record, lambda _: next(new), PerSample)
+    return _like(record, [refilled(item, new) for item in record])
 
 
 def unwrapped(record: Record, of_own: Callable[..., Record], of_shared: Callable[..., Record]) -> Record:

@@ -11,13 +11,15 @@ QUICKLY_COMPILED_ROWS = (7, 4)
 
 The second is for a call with many formulas, as one that learns densities is.
 """
+QUICKLY_COMPILED_LOOP_ROW = 12
+"""Up to this many, there is time to compile a loop alone. That is where array code loses the most."""
 FEWEST_COMPILED_ENTRIES = 100_000
 """Larger formulas are compiled for at least this much work."""
 ENTRIES_PER_LAPACK_CALL = 700
 """What the algebra of one small matrix counts as, in that work."""
 LONGEST_UNROLLED_LOOP = 6000
 """In lines of code. Unrolled, a loop loses its work on zeros, but takes longer to compile."""
-FEWEST_ROUGH_ENTRIES = 2**18
+FEWEST_ROUGH_ENTRIES = 2**15
 """From this size, a problem in double precision repays a copy in single for its first passes."""
 FUSED_STEPS_BETWEEN_LOOKS, GPU_STEPS_BETWEEN_LOOKS = 32, 4
 """A look at which problems still run makes the host wait. Fused code skips the others anyway."""

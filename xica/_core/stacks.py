@@ -51,7 +51,8 @@ def merge(parts: Sequence[tuple[Array, Record]]) -> Record:
 
 def replaced(record: Record, is_chosen: Array, own: Record) -> Record:
     """The record, with `own` in the place of the chosen problems."""
-    others = indices(~is_chosen)
+    if not (others := indices(~is_chosen)).shape[0]:
+        return own
     return merge([(others, take(record, others)), (indices(is_chosen), own)])
 
 

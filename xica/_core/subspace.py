@@ -9,10 +9,9 @@ from .backends import move_like, namespace
 from .interfaces import Array, PerSample
 from .linalg import adjoint, cholesky, identity, row_power, tiny, to_double, total_power
 from .samples import average, correlation, covariance, sample_mean, weighted
-from .whitening import NotFiniteError, Whitening
+from .whitening import COVARIANCE_FLOOR, NotFiniteError, Whitening
 
 _ITERATIONS, _SPARE_AXES, _SEED = 4, 16, 0
-_COVARIANCE_FLOOR = 1e-13
 
 
 def whiten_leading(signals: Array, n_components: int, center: bool, weight: PerSample | None) -> Whitening:
@@ -44,7 +43,7 @@ def whiten_leading(signals: Array, n_components: int, center: bool, weight: PerS
         raise NotFiniteError
     powers, axes = xp.linalg.eigh(-moments)
     powers, axes, eps = -powers[..., None, :], Q @ axes, float(xp.finfo(signals.dtype).eps)
-    floor = max(_COVARIANCE_FLOOR, (10 * eps) ** 2) * powers[..., :1] + eps**2 * row_power(xp, mean.mT)
+    floor = max(COVARIANCE_FLOOR, (10 * eps) ** 2) * powers[..., :1] + eps**2 * row_power(xp, mean.mT)
     is_kept, lengths = powers > floor, xp.sqrt(xp.abs(powers))
     matrix, inverse = xp.where(is_kept, axes / lengths, 0), xp.where(is_kept, axes * lengths, 0)
     return Whitening(mean, adjoint(xp, matrix), inverse, xp.count_nonzero(is_kept[:, 0, :], axis=-1))
@@ -55,6 +54,6 @@ def _orthonormal(columns: Array) -> Array:
     xp = namespace(columns)
     for _ in range(3):
         gram = adjoint(xp, columns) @ columns
-        ridge = _COVARIANCE_FLOOR * total_power(xp, columns) + tiny(xp, columns)
+        ridge = COVARIANCE_FLOOR * total_power(xp, columns) + tiny(xp, columns)
         columns = columns @ adjoint(xp, cholesky(xp, gram + ridge * identity(xp, gram))[1])
     return columns

@@ -13,7 +13,7 @@ from .samples import average, covariance, sample_mean, weighted
 from .stacks import replaced, subset
 
 # A covariance matrix in double precision shows directions down to this share of the power.
-_COVARIANCE_FLOOR = 1e-13
+COVARIANCE_FLOOR = 1e-13
 _WORST_PLAIN_CONDITION = 1e8
 # Filters and re-referencing leave errors of this relative size even in double precision.
 _FINEST_RESOLUTION = 1e-10
@@ -88,7 +88,7 @@ def _whiten_plain(
     """Whitening from the covariance alone, the moments, and two flags: accurate, and no weak direction."""
     if not center:
         raw = moments + mean @ adjoint(xp, mean)
-        ridge = (_COVARIANCE_FLOOR * diagonal(xp, raw) + tiny(xp, raw)) * identity(xp, raw)
+        ridge = (COVARIANCE_FLOOR * diagonal(xp, raw) + tiny(xp, raw)) * identity(xp, raw)
         is_offset = total_power(xp, cholesky(xp, moments + ridge)[1] @ mean) > threshold
         mean, moments = xp.where(is_offset, mean, 0), xp.where(is_offset, moments, raw)
     factor, matrix = cholesky(xp, moments)
@@ -134,7 +134,7 @@ def whiten_deficient(
     gain = xp.where(is_live, 1 / spread, 0.0)
 
     axes, powers = _singular_pairs(xp, gain * moments * gain.mT)
-    lengths = xp.sqrt(powers + _COVARIANCE_FLOOR)
+    lengths = xp.sqrt(powers + COVARIANCE_FLOOR)
     rough = adjoint(xp, gain * axes / lengths)
     residual = average(signals, lambda x, Q, m, w: covariance(xp, Q @ (x - m), w), rough, mean, weight)
     fine_axes, fine_powers = _singular_pairs(xp, residual)

@@ -35,7 +35,7 @@ class Kernels:
         self._is_long_job = is_long_job or choice == "fused"
         self.choice = choice
         """It becomes "reference" if the compiler fails."""
-        self._buffers: dict[Hashable, Any] = {}
+        self._wide: dict[bool, Any] = {}
 
     @property
     def name(self) -> str:
@@ -55,10 +55,9 @@ class Kernels:
         return self._call("map", formula, signals, out, *values)
 
     def steps_between_looks(self, signals: Array) -> int:
-        is_fused = self._compiles(signals) and self._is_fused_whole(signals, ())
-        return (
-            sizes.FUSED_STEPS_BETWEEN_LOOKS if is_fused else ReferenceKernels().steps_between_looks(signals)
-        )
+        if self._compiles(signals) and self._is_fused_whole(signals, (), is_loop=True):
+            return sizes.FUSED_STEPS_BETWEEN_LOOKS
+        return ReferenceKernels().steps_between_looks(signals)
 
     def transform(self, matrix: Array, signals: Array, mean: Array = None, out: Array = None) -> Array:
         """``matrix @ (signals - mean)`` in the signals' dtype, and in `out` if there is one."""
@@ -72,9 +71,10 @@ class Kernels:
         like = leaves(values)[0] if signals is None else signals
         if self._compiles(like):
             try:
-                fused, wide = _compilers(is_cupy(like))
-                chosen = fused if self._is_fused_whole(signals, values) else wide(fused, self._buffers)
-                return getattr(chosen, task)(formula, signals, *values, **settings)
+                fused, wide = _compilers(on_gpu := is_cupy(like))
+                if not self._is_fused_whole(signals, values, is_loop=task == "repeat"):
+                    fused = self._wide.get(on_gpu) or self._wide.setdefault(on_gpu, wide(fused))
+                return getattr(fused, task)(formula, signals, *values, **settings)
             except CompilerError as error:
                 if self.choice == "fused":
                     raise
@@ -88,19 +88,21 @@ class Kernels:
             self.choice = "reference"
         return self.choice != "reference" and (isinstance(like, np.ndarray) or is_cupy(like))
 
-    def _is_fused_whole(self, signals: Array | None, values: Record) -> bool:
+    def _is_fused_whole(self, signals: Array | None, values: Record, is_loop: bool) -> bool:
         """Formulas on many channels take long to compile, so there must be enough work for them."""
         arrays = [signals] if signals is not None else [a for a in leaves(values) if hasattr(a, "shape")]
-        size = max(n for a in arrays for n in (1, *a.shape[1:2]))
+        size = max([array.shape[1] for array in arrays if array.ndim > 1], default=1)
         if size > sizes.MAX_FUSED_CHANNELS:
             return False
-        is_quick = size * max(1 + (a.dtype.kind == "c") for a in arrays) <= self._quick_row
+        row = size * (1 + any(array.dtype.kind == "c" for array in arrays))
+        if self._is_long_job or row <= (sizes.QUICKLY_COMPILED_LOOP_ROW if is_loop else self._quick_row):
+            return True
         work = max(math.prod(a.shape) for a in arrays)
         if signals is None and size <= sizes.FEW_CHANNELS:  # LAPACK would take these matrices one at a time.
             work = max(work, sizes.ENTRIES_PER_LAPACK_CALL * max(len(a) for a in arrays if a.ndim))
         # Array code on a GPU spends its time on launches, however little the work.
         is_launch_bound = is_cupy(arrays[0]) and (signals is not None or size <= sizes.FEW_CHANNELS)
-        return self._is_long_job or is_quick or is_launch_bound or work >= sizes.FEWEST_COMPILED_ENTRIES
+        return is_launch_bound or work >= sizes.FEWEST_COMPILED_ENTRIES
 
 
 @functools.cache

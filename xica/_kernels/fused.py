@@ -4,8 +4,7 @@ import contextlib
 import gc
 import itertools
 import json
-import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,7 +16,8 @@ from .._core.stacks import spans
 from .._core.threads import compiling
 from .cache import cached_by_name
 from .reference import CompilerError
-from .tracing.program import Field, Layout, Spec
+from .table import Columns
+from .tracing.program import Layout, Spec
 from .tracing.tracer import Call, Trace, trace
 
 _MOST_LOADED = 256
@@ -57,7 +57,7 @@ class Target(Protocol):
 class FusedKernels:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._loaded: dict[Hashable, Executable] = {}
+        self._loaded: dict[Hashable, tuple[Executable, Columns]] = {}
 
     def run(
         self, formula: Formula, signals: Array | None, *values: Record, **settings: Hashable
@@ -90,34 +90,37 @@ class FusedKernels:
     def _execute(
         self, call: Call, signals: Array | None, values: Record, times: int = 1, out: Array | None = None
     ) -> tuple[Array, ...]:
-        xp, arrays, executable = self._target.xp, leaves(values), self.executable(call, signals, values)
+        xp, arrays = self._target.xp, leaves(values)
+        executable, columns = self.load(call, signals, values, arrays)
         n_problems = len(arrays[0] if signals is None else signals)
         table = xp.empty((n_problems, executable.row_length), executable.layout.dtype)
-        fill(executable, table, [array for array in arrays if not isinstance(array, PerSample)])
-        given = [array.array for array in arrays if isinstance(array, PerSample)]
+        given = [array.array for array in arrays if type(array) is PerSample]
+        columns.fill(table, [array for array in arrays if type(array) is not PerSample] if given else arrays)
         signals = None if signals is None else xp.ascontiguousarray(signals)
         executable(table, signals, _planes(self._target, given, signals) if given else None, out, times)
-        return results(executable, table)
+        return columns.results(table)
 
-    def executable(self, call: Call, signals: Array | None, values: Record) -> Executable:
+    def load(
+        self, call: Call, signals: Array | None, values: Record, arrays: list[Array]
+    ) -> tuple[Executable, Columns]:
+        """`arrays` are the leaves of the `values`."""
         variant = self._target.variant(None if signals is None else signals.shape[-1])
-        specs = [
-            None if signals is None else ((signals.shape[1], 1), signals.dtype),
-            *map(_spec, leaves(values)),
-        ]
+        specs = [None if signals is None else ((signals.shape[1], 1), signals.dtype), *map(_spec, arrays)]
         # Bound methods compare their objects by identity, and models and sweeps are equal by value.
-        formula = (getattr(call.formula, name, call.formula) for name in ("__func__", "__self__"))
-        key = (call.kind, *formula, *call.settings.items(), variant, *specs)
-        if (executable := self._loaded.get(key)) is None:
+        formula = getattr(call.formula, "__func__", call.formula), getattr(call.formula, "__self__", None)
+        key = (call.kind, formula, *call.settings.items(), variant, *specs)
+        if (loaded := self._loaded.get(key)) is None:
             with compiling:  # Threads that need one formula wait for the first to compile it.
                 if len(self._loaded) > _MOST_LOADED:
                     self._loaded.clear()
-                executable = self._loaded[key] = self._loaded.get(key) or self._compile(
+                loaded = self._loaded[key] = self._loaded.get(key) or self._compile(
                     call, specs, values, variant
                 )
-        return executable
+        return loaded
 
-    def _compile(self, call: Call, specs: list[Any], values: Record, variant: int) -> Executable:
+    def _compile(
+        self, call: Call, specs: list[Any], values: Record, variant: int
+    ) -> tuple[Executable, Columns]:
         structure, (signals, *own) = mapped(lambda _: 0, values), (spec and Spec(*spec) for spec in specs)
 
         def make() -> bytes:
@@ -128,18 +131,18 @@ class FusedKernels:
                         [traced.layout, self._target.compile(traced, variant)], default=str
                     ).encode()
 
-        layout, plan = json.loads(
+        fields, plan = json.loads(
             cached_by_name((*call, repr((structure, specs, variant, self._target.identity))), make)
         )
         with CompilerError.wrapping():
-            return self._target.load(Layout.from_json(layout), plan)
+            return self._target.load(layout := Layout.from_json(fields), plan), Columns(layout)
 
 
 def _spec(value: Array) -> tuple[Any, ...]:
     """The fields of its `Spec`, which would take longer to make."""
-    if isinstance(value, PerSample):
+    if type(value) is PerSample:
         return (*value.array.shape[1:-1], 1), value.array.dtype, True
-    return _NUMBER if isinstance(value, int | float) else (value.shape[1:], value.dtype)
+    return _NUMBER if isinstance(value, (int, float)) else (value.shape[1:], value.dtype)
 
 
 def _planes(target: Target, arrays: list[Array], signals: Array) -> Array:
@@ -164,22 +167,3 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def fill(executable: Executable, table: Array, values: Iterable[Array]) -> None:
-    for field, value in zip(executable.layout.inputs, values, strict=True):
-        _view(table, field)[...] = value
-
-
-def results(executable: Executable, table: Array) -> tuple[Array, ...]:
-    return tuple(
-        _view(table, field).astype(field.spec.dtype, copy=False) for field in executable.layout.outputs
-    )
-
-
-def _view(table: Array, field: Field) -> Array:
-    """One argument or result of all problems, in place."""
-    (shape, dtype, _), start = field
-    if dtype.kind == "c":
-        table, start = table.view(np.promote_types(table.dtype, np.complex64)), start // 2
-    return table[:, start : start + math.prod(shape)].reshape((len(table), *shape))

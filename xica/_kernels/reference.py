@@ -5,8 +5,11 @@ import itertools
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+import numpy as np
+
 from .._core import sizes
 from .._core.backends import namespace, on_host
+from .._core.control import may_hold
 from .._core.interfaces import Array, Formula, Namespace, Record
 from .._core.records import leaves, own_leaves
 from .._core.samples import for_each, tile_of, tiles
@@ -36,6 +39,8 @@ class ReferenceKernels:
     ) -> Record:
         xp = self._namespace(signals)
         for _ in range(times):
+            if not may_hold(leaves(state)[0]):
+                break
             state = formula(xp, signals, state, *values, **settings)
         return state
 
@@ -50,6 +55,8 @@ class ReferenceKernels:
         return out
 
     def steps_between_looks(self, signals: Array) -> int:
+        if isinstance(signals, np.ndarray) and len(signals) == 1:  # `repeat` itself stops with the problem.
+            return sizes.FUSED_STEPS_BETWEEN_LOOKS
         return 1 if on_host(signals) else sizes.GPU_STEPS_BETWEEN_LOOKS
 
     def _namespace(self, like: Array) -> Namespace:

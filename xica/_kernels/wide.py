@@ -23,9 +23,10 @@ class _Extended:
 
 
 class WideKernels(ReferenceKernels):
-    def __init__(self, fused: FusedKernels, buffers: dict[Hashable, Any]) -> None:
-        """`buffers` lasts from one pass to the next."""
-        self._fused, self._buffers = fused, buffers
+    def __init__(self, fused: FusedKernels) -> None:
+        self._fused = fused
+        self._buffers: dict[Hashable, Any] = {}
+        """They last from one pass to the next."""
 
     def _namespace(self, like: Array) -> Namespace:
         return _Extended(namespace(like), by_source=self._by_source)

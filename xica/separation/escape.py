@@ -18,7 +18,7 @@ from .._core.samples import by_source
 from .._core.stacks import replaced, subset
 from .._kernels import Kernels
 from .estimate import Estimate, count_samples, rerun
-from .gaussianity import negentropy
+from .gaussianity import CLEAR_GAIN, negentropy
 from .restart import restart
 
 _TURNS = [math.pi / 12 * i for i in (-2, -1, 1, 2, 3)]
@@ -26,9 +26,12 @@ _CLEAR_DEPENDENCE = 30.0  # Of a chi-squared with about four degrees of freedom.
 _FAINT_NEGENTROPY = 0.05  # A Laplace source has 0.07, and a uniform one 0.15.
 _SPARSE_BUMP = 0.6  # A Laplace source has 0.5. Two sparser ones have no false minimum.
 _STRONG_DEPENDENCES = (0.06, 0.3, 0.3, 0.3)  # For each fresh start. The components of EEG reach 0.05.
-# A turn must gain all of these: so much over T, so much of the pair's negentropy, and so much in itself. Real
+# Mixtures of four or more discrete sources depend only weakly in pairs. So their dependence counts for more:
+# that of a source that is far from Gaussian without being sparse, which few continuous ones are.
+_DISCRETE_NEGENTROPY, _DISCRETE_FACTOR = 0.25, 20.0
+# A turn must gain more than chance, so much of the pair's negentropy, and so much in itself. Real
 # sources are never quite independent, and a histogram misses their tails, so less would turn them in vain.
-_CLEAR_GAIN, _LEAST_GAIN_SHARE, _LEAST_GAIN = 15.0, 0.1, 0.01
+_LEAST_GAIN_SHARE, _LEAST_GAIN = 0.1, 0.01
 
 
 def escape(kernels: Kernels, Z: Array, estimate: Estimate, before: Array, is_open: Array) -> Estimate | None:
@@ -98,6 +101,10 @@ def _suspect_pairs(
     rows = (near + far) / 2 * unit - (near * far) ** 2 / (near + far) * ((partner * correlation) @ unit)
     # Up to a constant, this is minus J for the best densities.
     present = negentropies + partner @ negentropies - xp.log(near * far)
-    bar = present + _LEAST_GAIN_SHARE * xp.abs(present) + _CLEAR_GAIN / n_samples + _LEAST_GAIN
-    strongest = xp.max(suspicion, axis=(-2, -1), keepdims=True) - _CLEAR_DEPENDENCE / n_samples
+    bar = present + _LEAST_GAIN_SHARE * xp.abs(present) + CLEAR_GAIN / n_samples + _LEAST_GAIN
+    is_discrete = (negentropies > _DISCRETE_NEGENTROPY) & (mean < _SPARSE_BUMP)
+    excess = (suspicion - _CLEAR_DEPENDENCE / n_samples) * xp.where(
+        is_discrete, _DISCRETE_FACTOR, xp.ones_like(mean)
+    )
+    strongest = xp.max(excess, axis=(-2, -1), keepdims=True)
     return turn, rows, xp.where(row_power(xp, partner) > 0, bar, xp.inf), strongest

@@ -14,6 +14,9 @@ from .._core.linalg import is_complex, row_power, tiny
 from .._core.samples import by_source
 from .models.contrast import amplitude
 
+CLEAR_GAIN = 15.0
+"""Over T, this is more negentropy than a search finds by chance."""
+
 _WIDTH = 2 / 3
 _EDGES = (tuple(i / 3 for i in range(-9, 8)), tuple(i / 3 for i in range(-1, 6)))
 """At unit power, where the share above each edge begins to rise: for a real value, and for an amplitude."""

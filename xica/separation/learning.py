@@ -7,9 +7,9 @@ from .._core.linalg import is_complex, row_power
 from .._core.loop import Watch
 from .._core.stacks import flat, grouped
 from .._kernels import Kernels
-from .estimate import Estimate, Plan, count_samples, has_adapted, rerun
+from .estimate import Estimate, Plan, count_samples, rerun
 from .models.learned import Density, fitted, ramp_means
-from .rules.quasi_newton import descend, in_single, like
+from .rules.quasi_newton import descend
 
 _STEPS, _MOST_ROUNDS = 8, 40
 # A round in which J falls by less than (a K + b K^2) / T is the last at its smoothing.
@@ -23,10 +23,7 @@ _LAST_SMOOTHING, _LEAST_SMOOTHING = 1.0, 1e-5  # Times 1 / T, and what single pr
 
 def learn(kernels: Kernels, Z: Array, start: Estimate, plan: Plan, watch: Watch | None) -> Estimate:
     """The problems that were running get their densities, and are left running under them."""
-    xp, is_open = namespace(Z), start.running
-    if plan.is_resumed:  # What has converged under an earlier result's densities keeps them.
-        is_open = is_open & ~(has_adapted(start) & descend(kernels, Z, start, plan, None, 0)[0].converged)
-    (Z, now), is_learning = in_single(Z, start), is_open
+    xp, now, is_open = namespace(Z), start, start.running
     n_samples = count_samples(Z, now)
     one = xp.ones_like(n_samples)
     least_gain = sum(c * Z.shape[1] ** i for i, c in enumerate(_LEAST_GAIN, 1)) / n_samples
@@ -46,7 +43,7 @@ def learn(kernels: Kernels, Z: Array, start: Estimate, plan: Plan, watch: Watch 
         smoothing = xp.where(has_settled, finest, smoothing)
         if not xp.any(is_open):
             break
-    return rerun(choose(xp, ~is_learning, start, like(start.W, now)), start.running)
+    return rerun(choose(xp, start.running, now, start), start.running)
 
 
 def _measured(xp: Namespace, Z: Array, W: Array, weight: Record, is_open: Array) -> tuple[Array, Array]:

@@ -8,14 +8,14 @@ from .._core.linalg import log_volume, orthogonalise, row_power, to_double
 from .._core.records import mapped
 from .._kernels import Kernels
 from .estimate import Estimate, Plan, count_samples, first_state
-from .gaussianity import negentropy
+from .gaussianity import CLEAR_GAIN, negentropy
 from .learning import learn
 from .models import MODELS
 from .models.learned import Learned
 from .sweeps import sweep_problems
 
 _FASTICA, _LEARNING = Plan("fastica", MODELS["logcosh"], 0.0, 40), Plan("auto", Learned(), 1e-3, 40)
-_LEAST_GAIN, _CLEAR_GAIN = 0.1, 15.0  # The second is over T.
+_LEAST_GAIN = 0.1
 
 
 def restart(kernels: Kernels, Z: Array, estimate: Estimate, seed: int) -> tuple[Array, Array]:
@@ -34,7 +34,7 @@ def restart(kernels: Kernels, Z: Array, estimate: Estimate, seed: int) -> tuple[
         blank = mapped(lambda a: xp.astype(a + 0 * start.n_iter, start.n_iter.dtype), blank)
         end = learn(kernels, Z, start._replace(parameters=blank), _LEARNING, None)
     gain = _total_negentropy(kernels, Z, end) - _total_negentropy(kernels, Z, estimate)
-    return end.W, gain > _LEAST_GAIN + _CLEAR_GAIN / count_samples(Z, estimate)
+    return end.W, gain > _LEAST_GAIN + CLEAR_GAIN / count_samples(Z, estimate)
 
 
 def _total_negentropy(kernels: Kernels, Z: Array, estimate: Estimate) -> Array:

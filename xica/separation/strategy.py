@@ -1,6 +1,7 @@
 """Which method takes which problem of ICA. It depends on the options and on that problem's own data alone."""
 
 from .._core.backends import namespace
+from .._core.control import choose
 from .._core.interfaces import Array
 from .._core.loop import Watch
 from .._kernels import Kernels
@@ -13,7 +14,7 @@ from .learning import learn
 from .models import MODELS
 from .models.contrast import CLEAR_EVIDENCE
 from .models.learned import Learned
-from .rules.quasi_newton import quasi_newton
+from .rules.quasi_newton import descend, in_single, like, quasi_newton
 from .sweeps import sweep_problems
 
 _FIRST_SWEEPS = 100  # After these, a source that log cosh does not suit is taken to stay so.
@@ -50,24 +51,19 @@ def _with_adaptive_model(
     kernels: Kernels, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None
 ) -> tuple[Estimate, Summary]:
     xp, is_learned, swept = namespace(Z), isinstance(plan.model, Learned), None
-
-    def adapt(start: Estimate) -> Estimate:
-        if is_learned:
-            return learn(kernels, Z, start, plan, watch)
-        return rerun(quasi_newton(kernels, Z, start, plan, watch)[0], start.running)
-
     if plan.method != "auto":
         estimate, swept = _sweep_while_suited(kernels, Z, estimate, plan, watch)
         if not xp.any(estimate.running | estimate.converged):
             return estimate, swept
-    if swept is None or xp.any(estimate.running):
-        estimate = adapt(estimate)
-    for n_escapes in range(_MOST_ESCAPES + 1):
-        (own,) = kernels.run(negentropy, Z, estimate.W, estimate.weight)
-        is_open = (estimate.running | estimate.converged) & (estimate.n_iter < plan.max_iter)
-        if n_escapes == _MOST_ESCAPES or (escaped := escape(kernels, Z, estimate, own, is_open)) is None:
-            break
-        estimate = rerun(adapt(escaped), escaped.running | estimate.running)
+    start = estimate
+    if is_learned and plan.is_resumed:  # What has converged under an earlier result's densities keeps them.
+        is_kept = has_adapted(start) & descend(kernels, Z, start, plan, None, 0)[0].converged
+        start = start._replace(running=start.running & ~is_kept)
+    signals = in_single(Z) if is_learned else Z
+    adapted, own = _adapt(kernels, signals, like(signals, start), plan, watch)
+    del signals  # It may be half the size of Z.
+    adapted, own = like(Z, (adapted, own))
+    estimate = choose(xp, adapted.running, adapted, estimate)
     if swept is not None and not xp.any(estimate.running):
         return estimate, swept
     end, cost = quasi_newton(kernels, Z, estimate, plan, watch)
@@ -75,6 +71,30 @@ def _with_adaptive_model(
     return end, summarise(
         kernels, Z, end, plan.model, cost, xp.where(estimate.running, own, 0.0) if is_learned else None
     )
+
+
+def _adapt(
+    kernels: Kernels, Z: Array, now: Estimate, plan: Plan, watch: Watch | None
+) -> tuple[Estimate, Array]:
+    """Fit the running problems' models, and escape from false minima. The sources' negentropy comes with it.
+
+    All problems that this has changed are left running.
+    """
+
+    def fitted(start: Estimate) -> Estimate:
+        if isinstance(plan.model, Learned):
+            return learn(kernels, Z, start, plan, watch)
+        return rerun(quasi_newton(kernels, Z, start, plan, watch)[0], start.running)
+
+    if (plan.method == "auto" and not plan.is_resumed) or namespace(Z).any(now.running):
+        now = fitted(now)
+    for n_escapes in range(_MOST_ESCAPES + 1):
+        (own,) = kernels.run(negentropy, Z, now.W, now.weight)
+        is_open = (now.running | now.converged) & (now.n_iter < plan.max_iter)
+        if n_escapes == _MOST_ESCAPES or (escaped := escape(kernels, Z, now, own, is_open)) is None:
+            break
+        now = rerun(fitted(escaped), escaped.running | now.running)
+    return now, own
 
 
 def _sweep_while_suited(

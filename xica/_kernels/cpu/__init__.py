@@ -31,7 +31,7 @@ class CpuTarget:
         """Rows of an odd number of cache lines. They are read side by side, so must not share a set."""
         *rows, n_samples = shape
         line = LINE_BYTES // dtype.itemsize
-        return aligned_empty((*rows, (-(-n_samples // line) | 1) * line), dtype)[..., :n_samples]
+        return aligned_empty((*rows, (-(-n_samples // line) | 1) * line), dtype)[0][..., :n_samples]
 
     def compile(self, traced: Trace, variant: int) -> Plan:
         lanes = min(variant, self._register_bytes // traced.layout.dtype.itemsize)

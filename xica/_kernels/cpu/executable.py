@@ -23,7 +23,7 @@ class CpuExecutable:
         self._lanes, self._n_slots, stages = plan["lanes"], plan["n_slots"], plan["stages"]
         passes = [stage for stage in stages if stage["n_sums"] != UPDATE]
         self._n_sums = max((stage["n_sums"] for stage in passes), default=0)
-        self._n_staged = max((stage["n_staged"] for stage in passes), default=0)
+        self._scratch_length = self._n_sums + TILE_VECTORS * max((s["n_staged"] for s in passes), default=0)
         self._pass_lengths = [stage["n_lines"] for stage in passes]
         self._update_length = sum(s["n_lines"] for s in stages if s["n_sums"] == UPDATE)
 
@@ -37,6 +37,12 @@ class CpuExecutable:
             for stage, calls in zip(stages, self._calls, strict=True)
         ]
         self._stage_array = np.array(self._stages)
+        first_output = layout.outputs[0].first_slot if layout.outputs else self.row_length
+        self._first_fields = (  # Those of a `Job` that no call changes.
+            *(self.skeleton.addresses["run_problems"], address_of(self._stage_array), len(stages)),
+            *(self._lanes, layout.is_gated, self.row_length, first_output or self.row_length, first_output),
+            self._n_sums,
+        )
 
     def __call__(
         self, table: Array, signals: Array | None, given: Array | None, out: Array | None, times: int
@@ -66,8 +72,8 @@ class CpuExecutable:
         """The skeleton's steps for one problem, with the segments of each pass spread over the threads."""
 
         def sum_segments(stage: int, queue: Iterator[slice]) -> None:
-            scratch = aligned_empty((self._scratch_length, self._lanes), self.layout.dtype)
-            own = packed(job._replace(scratch=address_of(scratch)))
+            _memory, scratch = aligned_empty((self._scratch_length, self._lanes), self.layout.dtype)
+            own = packed(job._replace(scratch=scratch))
             for span in queue:
                 self.skeleton.run("sum_segments", own, stage, problem, span)
 
@@ -85,10 +91,6 @@ class CpuExecutable:
                 run("update" if n_sums == UPDATE else "store_means", stage)
         run("store_row")
 
-    @property
-    def _scratch_length(self) -> int:
-        return self._n_sums + self._n_staged * TILE_VECTORS
-
     def job(
         self, table: Array, signals: Array | None, given: Array | None, out: Array | None, times: int
     ) -> tuple[Job, Array]:
@@ -98,21 +100,12 @@ class CpuExecutable:
         n_total_vectors = n_segments * 2 * (self._n_sums // lanes + 2) + 1
         first_total = self._n_slots + self._scratch_length
         first_total += first_total % 2  # Totals are in double precision.
-        workspace = aligned_empty((first_total + n_total_vectors, lanes), dtype)
+        vector_bytes = lanes * dtype.itemsize
+        workspace, start = aligned_empty((first_total + n_total_vectors, lanes), dtype)
         workspace[: self._n_slots] = 0  # Lanes without a problem must not hold slow subnormal numbers.
-        start, vector_bytes = address_of(workspace), lanes * dtype.itemsize
-        first_output = self.layout.outputs[0].first_slot if self.layout.outputs else self.row_length
         signals_address, signals_stride = _place(signals)
         job = Job(
-            self.skeleton.addresses["run_problems"],
-            address_of(self._stage_array),
-            len(self._stages),
-            lanes,
-            self.layout.is_gated,
-            self.row_length,
-            first_output or self.row_length,
-            first_output,
-            self._n_sums,
+            *self._first_fields,
             len(table),
             address_of(table),
             signals_address,

@@ -1,11 +1,13 @@
 """What the compiled skeleton is told: records of 64-bit integers."""
 
+import ctypes
 import math
-from typing import Any, NamedTuple
+import struct
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.interfaces import Array
+from ..._core.interfaces import Array, DType
 
 LINE_BYTES = 64
 TILE_VECTORS = 20
@@ -101,15 +103,16 @@ class Gemm(NamedTuple):
 
 def packed(*records: tuple[int, ...]) -> bytes:
     """A job, and after it any `Tiles`, as the skeleton reads them."""
-    return np.array(sum(records, ()), np.int64).tobytes()
+    words = sum(records, ())
+    return struct.pack(f"{len(words)}q", *words)
 
 
 def address_of(array: Array) -> int:
     return array.__array_interface__["data"][0]
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Vectors are loaded from these as aligned."""
-    buffer = np.empty(math.prod(shape) + LINE_BYTES, dtype)
-    start = -address_of(buffer) % LINE_BYTES // buffer.itemsize
-    return buffer[start : start + math.prod(shape)].reshape(shape)
+def aligned_empty(shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
+    """An array from which vectors may be loaded as aligned, and its address."""
+    buffer = np.empty(math.prod(shape) * dtype.itemsize + LINE_BYTES, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # Several times faster than `address_of`.
+    return np.ndarray(shape, dtype, buffer, offset := -address % LINE_BYTES), address + offset

@@ -4,22 +4,23 @@ A tile goes through BLAS, the fused function of each source and BLAS again while
 small are too short for Python: its threads would spend half of their time waiting for the GIL.
 """
 
+import contextlib
 import ctypes
 import functools
 import math
 import operator
 import threading
 from collections.abc import Iterator
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from ..._core import sizes
-from ..._core.interfaces import Array, DType, Namespace, PerSample, Record, SourceStatistic
+from ..._core.interfaces import Array, DType, Formula, Namespace, PerSample, Record, SourceStatistic
 from ..._core.records import leaves, mapped
 from ..._core.samples import added
 from ..._core.threads import SerialBlas, serial_blas, spread
-from ..fused import FusedKernels, fill, results
+from ..fused import FusedKernels
 from ..reference import CompilerError
 from ..tracing.tracer import Call
 from ..wide import WideKernels, n_signals, one_source
@@ -29,7 +30,25 @@ from .job import Gemm, Tiles, address_of, packed
 _serial_second_blas = SerialBlas("scipy.linalg.cython_blas")
 
 
+def _suits_tiles(signals: Array) -> bool:
+    _, n_channels, n_samples = signals.shape
+    is_long = n_channels * n_samples >= sizes.FEWEST_BLAS_TILED_ENTRIES and n_samples >= max(sizes.BLAS_TILES)
+    return is_long and signals.flags.c_contiguous
+
+
+@contextlib.contextmanager
+def _own_threads(signals: Array) -> Iterator[None]:
+    with contextlib.ExitStack() as limits:
+        for blas in (serial_blas, _serial_second_blas) * _suits_tiles(signals):
+            limits.enter_context(blas)
+        yield
+
+
 class TiledKernels(WideKernels):
+    def repeat(self, formula: Formula, signals: Array, *values: Record, **settings: Any) -> Record:
+        with _own_threads(signals):  # Setting the limit for each pass would take a tenth of a short one.
+            return super().repeat(formula, signals, *values, **settings)
+
     def _means(
         self,
         xp: Namespace,
@@ -39,11 +58,9 @@ class TiledKernels(WideKernels):
         weight: PerSample | None,
         values: Record,
     ) -> tuple[Array, ...]:
-        n_samples = signals.shape[-1]
-        is_long = signals[0].size >= sizes.FEWEST_BLAS_TILED_ENTRIES and n_samples >= max(sizes.BLAS_TILES)
-        if not (is_long and signals.flags.c_contiguous):
+        if not _suits_tiles(signals):
             return super()._means(xp, statistic, signals, matrix, weight, values)
-        with serial_blas, _serial_second_blas:
+        with _own_threads(signals):
             sums = [
                 self._sum(
                     statistic,
@@ -54,7 +71,7 @@ class TiledKernels(WideKernels):
                 )
                 for i in range(len(signals))
             ]
-        return mapped(lambda *problems: np.stack(problems) / n_samples, *sums)
+        return mapped(lambda *problems: np.array(problems) / signals.shape[-1], *sums)
 
     def _sum(
         self, statistic: SourceStatistic, signals: Array, matrix: Array, weight: Array, values: Record
@@ -105,9 +122,8 @@ class _Workspace:
         self._products = np.empty((len(statistic.pairs), size, size), tile.dtype)
         self._weight = np.empty((1, 1, length), tile.real.dtype) if is_weighted else None
         values = (PerSample(self._weight) if is_weighted else None, *values)
-        executable = fused.executable(
-            Call("write", one_source, {"statistic": statistic}), self._sources, values
-        )
+        call = Call("write", one_source, {"statistic": statistic})
+        executable, self._columns = fused.load(call, self._sources, values, leaves(values))
         self._executable = cast(CpuExecutable, executable)
         self._rows = np.empty((size, executable.row_length), executable.layout.dtype)
         self._job, self._memory = self._executable.job(
@@ -121,7 +137,7 @@ class _Workspace:
 
     def loaded(self, matrix: Array, values: Record) -> "_Workspace":
         self._matrix[...] = matrix
-        fill(self._executable, self._rows, leaves(values))
+        self._columns.fill(self._rows, leaves(values))
         return self
 
     def sum(self, signals: Array, weight: Array, origin: int, first: int, last: int) -> tuple[Array, ...]:
@@ -133,7 +149,7 @@ class _Workspace:
         start = address_of(signals[:, origin:]), length * signals.itemsize
         tiles = Tiles._make((*start, *weights, *gemms, address_of(sums)))
         self._executable.skeleton.run("run_tiles", packed(self._job, tiles), span=slice(first, last))
-        return *self._products.copy(), length * results(self._executable, sums)[0][:, 0]
+        return *self._products.copy(), length * self._columns.results(sums)[0][:, 0]
 
 
 class _Gemm:

@@ -80,26 +80,19 @@ def _argument(xp: Namespace, y: Array) -> tuple[Array, tuple[float, ...]]:
     return (amplitude(xp, y), _KNOTS[1]) if is_complex(xp, y) else (y, _KNOTS[0])
 
 
-def _slopes(knots: tuple[float, ...], v: Array) -> list[Array]:
-    return [
-        (v[..., j + 1 : j + 2] - v[..., j : j + 1]) * (1 / (high - low))
-        for j, (low, high) in enumerate(itertools.pairwise(knots))
-    ]
-
-
 def _spline(xp: Namespace, u: Array, knots: tuple[float, ...], v: Array) -> tuple[Array, Array, Array]:
-    """G, psi and psi'. With t_j the u that is clipped to a segment, ``psi = const + sum_j c_j t_j``."""
-    slopes = _slopes(knots, v)
-    score, squares, curvature = (
-        v[..., :1] - sum(c * low for c, low in zip(slopes, knots[:-1], strict=True)),
-        0.0,
-        0.0,
-    )
-    for c, (low, high) in zip(slopes, itertools.pairwise(knots), strict=True):
-        clipped = xp.minimum(xp.maximum(u, low), high)
-        score, squares = score + c * clipped, squares + c * clipped * clipped
-        curvature = xp.where(u > low, c, curvature)
-    return u * score - 0.5 * squares, score, xp.where(u > knots[-1], 0.0, curvature)
+    """G, psi and psi'. Between two knots, ``psi = a + c u`` and ``G = e + a u + c u^2 / 2``."""
+    values = [v[..., j : j + 1] for j in range(len(knots))]
+    zero, segments = xp.zeros_like(values[0]), list(itertools.pairwise(knots))
+    slopes = [(values[j + 1] - values[j]) * (1 / (high - low)) for j, (low, high) in enumerate(segments)]
+    constant = sum(rise * (-0.5 * low**2) for rise, low in zip(slopes, knots, strict=False))
+    a, c, e, rise_before = values[0], zero, constant, zero
+    for knot, value, rise in zip(knots, values, [*slopes, zero], strict=True):
+        constant, rise_before = constant + (rise - rise_before) * (0.5 * knot**2), rise
+        is_above = u > knot
+        a, c, e = (xp.where(is_above, *pair) for pair in ((value - rise * knot, a), (rise, c), (constant, e)))
+    score = a + c * u
+    return e + (a + score) * (0.5 * u), score, c
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ..._core.control import entrywise
 from ..._core.interfaces import Array, Namespace, Record
 from ..._core.linalg import adjoint, identity, is_complex
 
-_MEMORY = 7
+_MEMORY = 5
 _LEAST_CURVATURE = 0.01
 _DAMPING = 4  # Far from a minimum, no entry of a preconditioned step exceeds about its inverse.
 
@@ -38,12 +38,17 @@ def empty_memory(xp: Namespace, W: Array) -> Memory:
     )
 
 
-def extended(xp: Namespace, memory: Memory, step: Array, change: Array, is_wanted: Array) -> Memory:
-    """With this step in the place of the oldest, where it is wanted and J was convex along it."""
+def extended(
+    xp: Namespace, memory: Memory, step: Array, change: Array, is_wanted: Array, is_outdated: Array
+) -> Memory:
+    """With this step in the place of the oldest, where it is wanted and J was convex along it.
+
+    Where the memory `is_outdated`, it is emptied instead.
+    """
     bend = dot(xp, step, change)
     is_kept, is_replaced, *columns = _aged(xp, memory.bend, memory.age, bend, is_wanted)
-    latest = _row(xp, step), _row(xp, change), bend
-    return Memory(*_updated(xp, memory, latest, _dots(xp, memory.S, change), is_kept, is_replaced), *columns)
+    latest, flags = (_row(xp, step), _row(xp, change), bend), (is_kept, is_replaced, is_outdated)
+    return Memory(*_updated(xp, memory, latest, _dots(xp, memory.S, change), flags), *columns)
 
 
 @entrywise
@@ -55,12 +60,10 @@ def _aged(xp: Namespace, bends: Array, age: Array, bend: Array, is_wanted: Array
 
 
 @entrywise
-def _updated(
-    xp: Namespace, old: Memory, new: Record, S_y: Array, is_kept: Array, is_replaced: Array
-) -> Record:
-    s, y, bend = new
+def _updated(xp: Namespace, old: Memory, new: Record, S_y: Array, flags: Record) -> Record:
+    (s, y, bend), (is_kept, is_replaced, is_outdated) = new, flags
     S = xp.where(is_replaced, s / bend, xp.where(is_kept, old.S - S_y * (s / bend), old.S))
-    return S, xp.where(is_replaced, y, old.Y)
+    return xp.where(is_outdated, 0, S), xp.where(is_replaced, y, old.Y)
 
 
 def newton_step(xp: Namespace, memory: Memory, gradient: Array, curvature: Array) -> Array:

@@ -13,14 +13,17 @@ from ..._core.control import choose, entrywise, may_hold
 from ..._core.interfaces import Array, Evaluator, Namespace, Record
 from ..._core.linalg import adjoint, identity, log_volume, power, row_power, total_power, with_bits
 from ..._core.loop import MAX_ITER, Watch, iterate
-from ..._core.records import mapped
+from ..._core.records import mapped, refilled
 from ..estimate import Estimate, Plan, is_flat, rerun
 from ..models.base import Derivatives, SourceModel
 from .lbfgs import Memory, dot, empty_memory, extended, newton_step
 
 _MOST_REJECTIONS = 3
 _CAP_GROWTH = 1.5
+_FINEST_SINGLE_TOL = 5e-6
 _STALE_TRAVEL = 0.2  # The curvature costs a third of a pass, and changes little until rows move this far.
+# While J falls by more than this for each source, the Hessian changes so fast that earlier steps mislead.
+_OUTDATING_FALL = 5e-4
 
 
 class Control(NamedTuple):
@@ -58,14 +61,12 @@ def quasi_newton(
 ) -> tuple[Estimate, Array]:
     """Take the problems that are running to a minimum. Their sources' costs there come with it."""
     xp, model, search = namespace(Z), plan.model, _first_search(estimate)
-    if (rough := in_single(Z, search))[0] is not Z:
-        search_in_single = _search(kernels, *rough, plan._replace(tol=0.9 * plan.tol), watch, is_rough=True)
-        search = choose(
-            xp, ~estimate.running, search, _restarted(xp, like(Z, search_in_single), estimate.running)
-        )
-    del rough  # It is half the size of the signals.
+    if is_rough := (single := in_single(Z)) is not Z:
+        search = _rough_search(kernels, Z, single, search, plan, watch)
+    del single  # It is half the size of the signals.
     while True:
-        search = _search(kernels, Z, search, plan, watch)
+        if not is_rough or xp.any(search.estimate.running):
+            search = _search(kernels, Z, search, plan, watch)
         now = search.estimate
         is_stuck = (search.control.n_rejections >= _MOST_REJECTIONS) & (now.n_iter < plan.max_iter)
         if not (model.has_bound and xp.any(is_stuck)):
@@ -84,18 +85,32 @@ def descend(
     return search.estimate, search.control.gain
 
 
-def in_single(Z: Array, state: Record) -> tuple[Array, Record]:
-    """Copies in single precision where they repay that: the same steps then take half the time."""
+def in_single(Z: Array) -> Array:
+    """A copy in single precision where the signals repay that: the same steps then take half the time."""
     xp, is_large = namespace(Z), math.prod(Z.shape[1:]) >= sizes.FEWEST_ROUGH_ENTRIES
-    if is_large and xp.finfo(Z.dtype).bits == 64:
-        return mapped(lambda array: with_bits(xp, array, 32), (Z, state))
-    return Z, state
+    return with_bits(xp, Z, 32) if is_large and xp.finfo(Z.dtype).bits == 64 else Z
 
 
 def like(Z: Array, state: Record) -> Record:
-    """Undo `in_single`."""
+    """The state at the precision of these signals."""
     xp = namespace(Z)
-    return mapped(lambda array: with_bits(xp, array, xp.finfo(Z.dtype).bits), state)
+    bits = xp.finfo(Z.dtype).bits
+    return mapped(lambda array: with_bits(xp, array, bits), state)
+
+
+def _rough_search(
+    kernels: Evaluator, Z: Array, single: Array, start: Search, plan: Plan, watch: Watch | None
+) -> Search:
+    """A search on the `single` copy of Z, to be continued on Z itself."""
+    xp, running = namespace(Z), start.estimate.running
+    found = _search(
+        kernels, single, like(single, start), plan._replace(tol=0.9 * plan.tol), watch, rough=True
+    )
+    search = choose(xp, running, _restarted(xp, like(Z, found), running), start)
+    if plan.tol < _FINEST_SINGLE_TOL:
+        return search
+    # One evaluation probably ends it, and then the loop need not be compiled for this precision too.
+    return refilled(search, kernels.run(_advance, Z, search, *_limits(Z, plan, False), model=plan.model))
 
 
 def _first_search(estimate: Estimate) -> Search:
@@ -113,17 +128,20 @@ def _search(
     plan: Plan,
     watch: Watch | None,
     steps: int = MAX_ITER,
-    is_rough: bool = False,
+    rough: bool = False,
 ) -> Search:
-    """A rough one also stops where rounding begins to show in the gradient."""
-    rounding = 30 * float(namespace(Z).finfo(Z.dtype).eps) * is_rough
     return iterate(
-        *(kernels, _advance, Z, search, plan.tol, rounding, plan.max_iter, Z.shape[-1]),
+        *(kernels, _advance, Z, search, *_limits(Z, plan, rough)),
         steps=1 + min(steps, plan.max_iter),
         watch=None if watch is None else lambda search: watch(search.estimate),
         first_look=2 if plan.model.is_adaptive and steps == MAX_ITER else MAX_ITER,
         model=plan.model,
     )
+
+
+def _limits(Z: Array, plan: Plan, rough: bool) -> tuple[float, ...]:
+    """The numbers that `_advance` takes. A rough search stops where rounding shows in the gradient."""
+    return plan.tol, 30 * float(namespace(Z).finfo(Z.dtype).eps) * rough, plan.max_iter, Z.shape[-1]
 
 
 def _restarted(xp: Namespace, search: Search, which: Array) -> Search:
@@ -156,7 +174,9 @@ def _advance(
     found = model.derivatives(xp, Z, W, now.parameters, now.weight, may_hold(is_stale))
     both_gradients, gradient_change, curvature = _compared(xp, is_stale, found, known)
     rise = xp.sum(found.cost - known.cost, axis=-2, keepdims=True) - log_volume(xp, change)
-    memory = extended(xp, old.memory, step, gradient_change, now.running)  # A step not taken teaches as much.
+    is_outdated = now.running & (rise < -_OUTDATING_FALL * W.shape[-1]) & (old.control.cap > 0)
+    # A step that is not taken teaches as much as one that is.
+    memory = extended(xp, old.memory, step, gradient_change, now.running, is_outdated)
     parameters, found = model.refit(xp, W, now.parameters, found._replace(curvature=curvature), n_samples)
 
     eps = float(xp.finfo(Z.dtype).eps)
