@@ -6,15 +6,13 @@ XICA_DATA_DIR holds the recordings.
 
 import argparse
 import functools
-import os
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 import picard
-import scipy.signal
 import scipy.stats
+from recordings import foetal_ecg, high_passed_eeg
 from sklearn.datasets import load_sample_images
 from sklearn.feature_extraction.image import extract_patches_2d
 from timing import print_header, print_row
@@ -22,14 +20,10 @@ from timing import print_header, print_row
 import xica
 
 
-def recording(name):
-    return np.load(Path(os.environ["XICA_DATA_DIR"], "biosignals", f"{name}.npy")).astype(float)
-
-
-def eeg(seed):
-    return scipy.signal.sosfiltfilt(
-        scipy.signal.butter(4, 1, "high", fs=128, output="sos"), recording("eeglab32")
-    )
+def eeg(name, seed):
+    """Seven in eight of the channels."""
+    signals = high_passed_eeg(name)
+    return signals[np.sort(np.random.default_rng(seed).permutation(len(signals))[: len(signals) * 7 // 8])]
 
 
 def patches(seed):
@@ -44,10 +38,10 @@ def laplace(n_sources, n_samples, seed):
 
 CASES = {
     "3x1000": functools.partial(laplace, 3, 1000),
-    "foetal_ecg": lambda seed: recording("foetal_ecg"),
-    "eeglab32": eeg,
+    "foetal_ecg": lambda seed: foetal_ecg(),
+    **{name: functools.partial(eeg, name) for name in ("eeglab32", "motor64")},
     "patches": patches,
-    "128x200000": functools.partial(laplace, 128, 200_000),
+    "128x50000": functools.partial(laplace, 128, 50_000),
 }
 
 
@@ -70,12 +64,10 @@ def compare(X, seed, backend):
         np.mean(np.logaddexp(sources, -sources) - np.log(2), axis=1).sum()
         - np.linalg.slogdet(W @ whitener)[1]
     )
-    separate = functools.partial(xica.auxica, X, backend=backend)
-    ours, result = timed(lambda: separate(contrast="logcosh", tol=1e-5, init=rotation @ whitener))
-    default, default_result = timed(separate)
+    start = {"contrast": "logcosh", "tol": 1e-5, "init": rotation @ whitener, "backend": backend}
+    ours, result = timed(lambda: xica.auxica(X, **start))
     assert result.converged
-    assert default_result.converged
-    return theirs, ours, default, result.objective - objective
+    return theirs, ours, theirs / ours, result.objective - objective
 
 
 if __name__ == "__main__":
@@ -88,14 +80,8 @@ if __name__ == "__main__":
     if options.gpu:
         cases, n_runs, backend = {"128x1000000": functools.partial(laplace, 128, 1_000_000)}, 1, "cupy"
     warnings.simplefilter("ignore", xica.IdentifiabilityWarning)
-    print_header(
-        "Data", "Picard", "xica, log cosh", "xica, default call", "Picard / xica", "J minus Picard's"
-    )
+    print_header("Data", "Picard", "xica, log cosh", "Picard / xica", "J minus Picard's")
     for name, draw in cases.items():
-        xica.auxica(
-            draw(0), max_iter=2, tol=0, init=np.eye(len(draw(0))), contrast="logcosh", backend=backend
-        )
-        theirs, ours, default, gap = np.median(
-            [compare(draw(seed), seed, backend) for seed in range(n_runs)], axis=0
-        )
-        print_row(name, theirs, ours, default, theirs / ours, f"{gap:+.1e}")
+        xica.auxica(draw(0), init=np.eye(len(draw(0))), contrast="logcosh", backend=backend)  # It compiles.
+        *figures, gap = np.median([compare(draw(seed), seed, backend) for seed in range(n_runs)], axis=0)
+        print_row(name, *figures, f"{gap:+.1e}")

@@ -5,16 +5,15 @@ The part `eeg` needs MNE, jamica and the recordings.
 
 import collections
 import functools
-import os
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 import scipy.signal
 from distributions import DISTRIBUTIONS, draw, random_names
 from picard import picard
+from recordings import high_passed_eeg
 from sklearn.decomposition import FastICA
 from timing import in_turns_ms, print_header, print_row
 
@@ -106,18 +105,14 @@ def timed(function, *arguments):
 
 def eeg(n_subsets=5):
     import jamica
-    import mne
 
     def amica(X, seed):
         solver = jamica.Amica(jamica.AmicaConfig(max_iter=600), random_state=seed)
         return np.asarray(solver.fit(X).unmixing_matrix_sensor_)
 
-    folder = Path(os.environ["XICA_DATA_DIR"]) / "biosignals"
-    motor = mne.io.read_raw_edf(folder / "motor64.edf", verbose=False).get_data()[:, :-80] * 1e6
-    recordings = {"eeglab32": (np.load(folder / "eeglab32.npy").astype(float), 128), "motor64": (motor, 160)}
     print_header("Recording", "MIR", "Less AMICA's", "Less Picard's", "Seconds", "AMICA's", "Picard's")
-    for name, (signals, rate) in recordings.items():
-        signals, rows = mne.filter.filter_data(signals, rate, 1, None, verbose=False), []
+    for name in ("eeglab32", "motor64"):
+        signals, rows = high_passed_eeg(name), []
         xica.auxica(signals)
         for seed in range(n_subsets):
             order = np.random.default_rng(seed).permutation(signals.shape[1])

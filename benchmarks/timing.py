@@ -15,6 +15,17 @@ def median_ms(function, wait=lambda: None, seconds=3.0, fewest=3):
     return 1e3 * statistics.median(times[1:])
 
 
+def best_ms(function, seconds=0.15):
+    """The shortest of the calls that fit in this time. The machine's noise only ever adds time."""
+    time.sleep(0.1)  # Until the last contender's threads have stopped spinning.
+    times = []
+    while sum(times) < seconds:
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return 1e3 * min(times)
+
+
 def in_turns_ms(*functions, rounds=3):
     """The median time of each. They take turns, so that a busy spell of the machine slows all alike."""
     times = [[median_ms(function, seconds=0.5, fewest=1) for function in functions] for _ in range(rounds)]

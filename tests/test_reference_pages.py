@@ -132,7 +132,7 @@ def test_examples_use_no_private_name():
 
 
 def test_the_benchmark_matrix_names_every_public_function():
-    page = read("performance.md")
+    page = read("matrix.md")
     public = runpy.run_path(str(DOCS / "build_api.py"))["public_objects"]()
     names = [name.removeprefix("xica.") for name, value in public.items() if inspect.isfunction(value)]
     estimators = [name.removeprefix("xica.") for name in public if name.startswith("xica.estimators.")]

@@ -1,4 +1,4 @@
-"""Time every public call beside its fastest peer and the floor, and write docs/performance.md."""
+"""Time every public call beside its fastest peer and the floor, and write docs/matrix.md."""
 
 import argparse
 import importlib

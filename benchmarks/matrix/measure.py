@@ -5,15 +5,15 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from timing import best_ms
 
 from xica._core.threads import spread_each, thread_count
 
-ROUNDS, ROUND_SECONDS = 3, 0.15
+ROUNDS, LONG_MS = 3, 8000
 
 
 class Limits(NamedTuple):
@@ -33,17 +33,6 @@ class Row(NamedTuple):
     peer: str | None
     peer_ms: float | None
     floor_ms: float
-
-
-def best_ms(call, seconds=ROUND_SECONDS):
-    """The machine's noise only ever adds time."""
-    time.sleep(0.1)  # Until the last contender's threads have stopped spinning.
-    times = []
-    while sum(times) < seconds:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return 1e3 * min(times)
 
 
 def limits(xp):
@@ -68,11 +57,13 @@ def later_calls(cell, machine):
         return Row(cell.call, cell.input, min(best_ms(case.call) for _ in range(ROUNDS)), None, None, floor)
     # An import may hide in a peer's first call. A call of seconds needs no repeat.
     once = {peer: best_ms(peer.call, 1e-9) for peer in case.peers}
-    again = {peer: best_ms(peer.call) for peer in case.peers}
+    again = {peer: once[peer] if once[peer] > LONG_MS else best_ms(peer.call) for peer in case.peers}
     peer = min(case.peers, key=lambda peer: again[peer] / peer.share)
     ours, theirs = [], [once[peer], again[peer]]
     for _ in range(ROUNDS):
         ours.append(best_ms(case.call))
+        if ours[0] > LONG_MS / 2:
+            break
         theirs += [best_ms(peer.call)] if again[peer] < 1000 else []
     return Row(cell.call, cell.input, min(ours), peer.name, min(theirs) / peer.share, floor)
 

@@ -50,15 +50,15 @@ def markdown(machine, groups, firsts):
     parts = [f"The floors are from {machine.n_bytes / 1e6:,.0f} GB/s, and {rates}."]
     for title, rows in groups.items():
         names = ("Call", "Input", "xica (ms)", "Fastest peer (ms)", "Peer / xica", "Floor (ms)")
-        parts += [f"### {title}", table(names, map(later_line, rows))]
+        parts += [f"## {title}", table(names, map(later_line, rows))]
     if firsts:
         names = ("Call", "Input", "First on a machine (s)", "First in a process (s)", "Peer's first (s)")
-        parts += ["### First calls", table(names, (first_line(*first) for first in firsts))]
+        parts += ["## First calls", table(names, (first_line(*first) for first in firsts))]
     return "\n\n".join(parts)
 
 
 def write_docs(text, groups):
-    page = DOCS / "performance.md"
+    page = DOCS / "matrix.md"
     marked = re.compile(r"(?<=<!-- matrix -->\n).*(?=\n<!-- end of the matrix -->)", re.DOTALL)
     page.write_text(marked.sub(lambda _: text, page.read_text()))
     chart(groups).savefig(DOCS / "figures/matrix.png", dpi=80)

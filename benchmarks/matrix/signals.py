@@ -191,7 +191,6 @@ def by_shape():
         yield cell("auxica", default, shape, "float64", first=shape == (3, 1000))
     for shape in [(3, 1000), (4, 10**6), (1000, 4, 1000), (100_000, 4, 50)]:
         yield cell("auxica, 20 x AuxICA1", sweeps, shape, "complex64")
-    yield cell('auxica, kernels="fused"', functools.partial(default, kernels="fused"), (3, 1000), "float64")
     for dtype in ("float32", "float64", "complex128"):
         yield cell("auxica, 20 x AuxICA1", sweeps, (1000, 4, 1000), dtype)
     yield cell("auxica", default, (4, 10**6), "float64", np.asfortranarray, note=", transposed view")
