@@ -237,6 +237,7 @@ def test_other_encodings(tmp_path, names, encoding):
         ["# Fz,Cz,Pz"],
         ["Subject,Bob,left", "Rate,250", "Fz,Cz,Pz"],
         ["Fz,Cz,Pz", "uV,uV,mV"],
+        ["Fz,Cz,Pz", "-,-,mV"],
         ["Fz,Cz,Pz", "", "# started"],
         ['Fz,Cz,"P', 'z"'],
     ],

@@ -9,7 +9,7 @@ from .grid import Grid
 from .numerals import DECORATED_NUMBER
 
 _MOST_HEADER_ROWS = 100
-_UNIT = re.compile(r"|[\[(].*[\])]|[fpnuµμmk]?(V|s|T|g|Hz|S)|sec|%|°C|a\.u\.")
+_UNIT = re.compile(r"|-|[\[(].*[\])]|[fpnuµμmk]?(V|s|T|g|Hz|S)|sec|%|°C|a\.u\.")
 
 
 def find_header(grid: Grid) -> tuple[int, int | None, list[str]]:
@@ -44,7 +44,10 @@ def find_header(grid: Grid) -> tuple[int, int | None, list[str]]:
 
     # Of rows with equally many names the last wins, since titles come before the header.
     best = max(reversed(headers), key=n_names)
-    return max(headers) + 1, best, headers[best]
+    start = max(headers) + 1
+    # A dash is a missing value, but right below the names and with no time beside it, it is a missing unit.
+    cells = [grid.cell(start, column) for column in range(grid.numbers.shape[1])]
+    return start + ("-" in cells and all(map(_UNIT.fullmatch, cells))), best, headers[best]
 
 
 def _is_numeric_header(grid: Grid, row: int) -> bool:
