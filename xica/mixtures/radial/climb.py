@@ -82,7 +82,7 @@ def _accept_or_reject(data: Array, state: Ascent, tol: float, value: Array, *sec
     xp, (mass, gradient, curvature, axes), clusters = namespace(data), second_order, state.clusters
     is_gain = value >= state.value - rounding(xp, value)
     cap = clamped(xp, xp.where(is_gain, 2 * state.cap, state.cap / 4), 1e-4, 1.0)
-    move, gain_left = _next_step(mass[..., None], gradient, curvature, axes, cap[:, None])
+    move, gain_left = _move(xp, mass[..., None], gradient, curvature, axes, cap[:, None])
     move = xp.where(clusters.counts[..., None] > 0, move, 0.0)
     gain_left = xp.where(is_gain & (curvature[:, 0] >= -_FLAT), gain_left, math.inf)
 
@@ -97,9 +97,8 @@ def _accept_or_reject(data: Array, state: Ascent, tol: float, value: Array, *sec
     return state.followed_by(xp, following, is_top | (is_gain & is_flat), gain_left)
 
 
-def _next_step(mass: Array, gradient: Array, curvature: Array, axes: Array, cap: Array) -> Arrays:
+def _move(xp: Namespace, mass: Array, gradient: Array, curvature: Array, axes: Array, cap: Array) -> Arrays:
     """A damped Newton step that also leaves saddles, and twice the gain of a full step."""
-    xp = namespace(mass)
     slope = (xp.reshape(gradient / xp.sqrt(mass), (mass.shape[0], 1, -1)) @ axes)[:, 0, :]
     size = xp.maximum(xp.abs(curvature), _FLAT)
     damping = xp.sqrt(row_power(xp, slope)) / cap
