@@ -25,7 +25,7 @@ class Columns:
         return tuple([view if view.dtype == dtype else view.astype(dtype) for view, dtype in pairs])
 
     def _views(self, table: Array, places: list[tuple[bool, slice, tuple[int, ...]]]) -> list[Array]:
-        both = table, table.view(np.promote_types(table.dtype, np.complex64)) if self._has_complex else None
+        both = table, table.view(np.promote_types(table.dtype, np.complex64)) if self._has_complex else table
         count = table.shape[:1]
         return [both[is_complex][:, span].reshape(count + shape) for is_complex, span, shape in places]
 

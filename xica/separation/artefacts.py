@@ -36,7 +36,7 @@ def find_artefacts(sources: Array, demixing: Array, rank: Array, weight: Array, 
     is_suspect = xp.any(size > ratio * upper, axis=1, keepdims=True)
     is_burst = xp.zeros_like(is_suspect)
     if xp.any(is_open := xp.count_nonzero(upper > _BURST_RATIO / 2 * usual, axis=(1, 2)) > 1):
-        own = _noise_burst(*subset((size, usual), is_open), is_complex(xp, sources))
+        own = _noise_burst(subset(size, is_open), subset(usual, is_open), is_complex(xp, sources))
         is_suspect |= (is_burst := replaced(is_burst, is_open, own))
     if not xp.any(is_suspect):
         return None

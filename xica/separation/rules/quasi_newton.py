@@ -131,7 +131,8 @@ def _search(
     rough: bool = False,
 ) -> Search:
     return iterate(
-        *(kernels, _advance, Z, search, *_limits(Z, plan, rough)),
+        *(kernels, _advance, Z, search),
+        *_limits(Z, plan, rough),
         steps=1 + min(steps, plan.max_iter),
         watch=None if watch is None else lambda search: watch(search.estimate),
         first_look=2 if plan.model.is_adaptive and steps == MAX_ITER else MAX_ITER,
