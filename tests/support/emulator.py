@@ -28,12 +28,18 @@ def build(source, output, *flags):
     assert done.returncode == 0, done.stderr[:3000]
 
 
+def as_word(argument):
+    if isinstance(argument, np.ndarray):
+        return argument.ctypes.data
+    return 0 if argument is None else argument.view(np.int64)
+
+
 class RawModule:
     def __init__(self, code, options):
         launchers = "".join(
             f'extern "C" void launch_{name}(unsigned blocks, unsigned threads, void** arguments) '
             f"{{ launch({name}, blocks, threads, arguments); }}\n"
-            for name in re.findall(r"\) (stage\d+)\(", code)
+            for name in re.findall(r"\) (fill|stage\d+)\(", code)
         )
         with tempfile.TemporaryDirectory() as folder:
             # Without these, modules would share the statics that stand for shared memory.
@@ -43,7 +49,7 @@ class RawModule:
 
     def get_function(self, name):
         def kernel(grid, block, arguments):
-            words = np.array([x.ctypes.data if isinstance(x, np.ndarray) else x for x in arguments], np.int64)
+            words = np.array(list(map(as_word, arguments)), np.int64)
             pointers = words.ctypes.data + words.itemsize * np.arange(len(words))
             self._library[f"launch_{name}"](*grid, *block, pointers.ctypes.data_as(ctypes.c_void_p))
 

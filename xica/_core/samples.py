@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from . import sizes
-from .backends import namespace, on_host
+from .backends import is_cupy, namespace, on_host
 from .control import overridable
 from .interfaces import Array, Namespace, PerSample, Record, SourceStatistic
 from .linalg import adjoint, is_complex
@@ -137,6 +137,9 @@ def sample_mean(xp: Namespace, values: Array) -> Array:
 
 def correlation(xp: Namespace, left: Array, right: Array) -> Array:
     """``E[left right^H]``."""
+    if is_cupy(left) and left.shape[:-2] == right.shape[:-2] == (1,):
+        # CuPy gives a stack to cuBLAS's batched product, and first copies an operand that is transposed.
+        return correlation(xp, left[0], right[0])[None]
     return left @ adjoint(xp, right) / left.shape[-1]
 
 

@@ -15,26 +15,13 @@ from .._core.records import leaves, mapped, refilled
 from .._core.stacks import spans
 from .._core.threads import compiling
 from .cache import cached_by_name
+from .executable import Executable
 from .reference import CompilerError
-from .table import Columns
 from .tracing.program import Layout, Spec
 from .tracing.tracer import Call, Trace, trace
 
 _MOST_LOADED = 256
 _NUMBER = Spec((), np.dtype(np.float32))  # The narrowest dtype, so that it never widens an array.
-
-
-class Executable(Protocol):
-    layout: Layout
-    row_length: int
-
-    def __call__(
-        self, table: Array, signals: Array | None, given: Array | None, out: Array | None, times: int
-    ) -> None:
-        """Run the program on `table`, which holds a row of inputs and outputs for each problem.
-
-        `given` holds the real components of all `PerSample` values: (groups, components, samples).
-        """
 
 
 class Target(Protocol):
@@ -57,7 +44,7 @@ class Target(Protocol):
 class FusedKernels:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._loaded: dict[Hashable, tuple[Executable, Columns]] = {}
+        self._loaded: dict[Hashable, Executable] = {}
 
     def run(
         self, formula: Formula, signals: Array | None, *values: Record, **settings: Hashable
@@ -91,18 +78,18 @@ class FusedKernels:
         self, call: Call, signals: Array | None, values: Record, times: int = 1, out: Array | None = None
     ) -> tuple[Array, ...]:
         xp, arrays = self._target.xp, leaves(values)
-        executable, columns = self.load(call, signals, values, arrays)
+        executable = self.load(call, signals, values, arrays)
         n_problems = len(arrays[0] if signals is None else signals)
         table = xp.empty((n_problems, executable.row_length), executable.layout.dtype)
         given = [array.array for array in arrays if type(array) is PerSample]
-        columns.fill(table, [array for array in arrays if type(array) is not PerSample] if given else arrays)
+        executable.fill(
+            table, [array for array in arrays if type(array) is not PerSample] if given else arrays
+        )
         signals = None if signals is None else xp.ascontiguousarray(signals)
         executable(table, signals, _planes(self._target, given, signals) if given else None, out, times)
-        return columns.results(table)
+        return executable.results(table)
 
-    def load(
-        self, call: Call, signals: Array | None, values: Record, arrays: list[Array]
-    ) -> tuple[Executable, Columns]:
+    def load(self, call: Call, signals: Array | None, values: Record, arrays: list[Array]) -> Executable:
         """`arrays` are the leaves of the `values`."""
         variant = self._target.variant(None if signals is None else signals.shape[-1])
         specs = [None if signals is None else ((signals.shape[1], 1), signals.dtype), *map(_spec, arrays)]
@@ -118,9 +105,7 @@ class FusedKernels:
                 )
         return loaded
 
-    def _compile(
-        self, call: Call, specs: list[Any], values: Record, variant: int
-    ) -> tuple[Executable, Columns]:
+    def _compile(self, call: Call, specs: list[Any], values: Record, variant: int) -> Executable:
         structure, (signals, *own) = mapped(lambda _: 0, values), (spec and Spec(*spec) for spec in specs)
 
         def make() -> bytes:
@@ -131,11 +116,11 @@ class FusedKernels:
                         [traced.layout, self._target.compile(traced, variant)], default=str
                     ).encode()
 
-        fields, plan = json.loads(
+        layout, plan = json.loads(
             cached_by_name((*call, repr((structure, specs, variant, self._target.identity))), make)
         )
         with CompilerError.wrapping():
-            return self._target.load(layout := Layout.from_json(fields), plan), Columns(layout)
+            return self._target.load(Layout.from_json(layout), plan)
 
 
 def _spec(value: Array) -> tuple[Any, ...]:

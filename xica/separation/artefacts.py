@@ -121,11 +121,12 @@ def _size(sources: Array, weight: Array) -> Array:
     return xp.where(weight > 0, xp.abs(sources), 0.0)
 
 
-def _quantiles(size: Array, is_kept: Array) -> list[Array]:
+def _quantiles(size: Array, is_kept: Array) -> tuple[Array, ...]:
     """Among the samples that are kept, a column for each of `_TAIL_SHARES`."""
     xp, some = namespace(size), (..., slice(None, None, 1 | size.shape[-1] // _MOST_RANKED_SAMPLES))
     ranked = xp.sort(xp.where(is_kept[some], size[some], 0.0), stable=False)
     n_kept = xp.astype(xp.count_nonzero(is_kept[some], axis=-1, keepdims=True), xp.float32)
-    places = (ranked.shape[-1] - 1 - xp.astype(share * n_kept, xp.int64) for share in _TAIL_SHARES)
-    columns = (xp.broadcast_to(place, (*size.shape[:2], 1)) for place in places)
-    return [xp.take_along_axis(ranked, column, axis=-1) + 1e-30 for column in columns]
+    shares = xp.asarray(_TAIL_SHARES, dtype=xp.float32, device=size.device)
+    places = ranked.shape[-1] - 1 - xp.astype(shares * n_kept, xp.int64)
+    found = xp.take_along_axis(ranked, xp.broadcast_to(places, (*size.shape[:2], shares.shape[0])), axis=-1)
+    return xp.unstack((found + 1e-30)[..., None], axis=-2)

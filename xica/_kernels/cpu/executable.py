@@ -9,6 +9,7 @@ import numpy as np
 from ..._core import sizes
 from ..._core.interfaces import Array
 from ..._core.threads import spread, thread_count
+from ..executable import Executable
 from ..tracing.program import Layout, real_type_name
 from .job import SEGMENT_VECTORS, TILE_VECTORS, UPDATE, Call, Job, Stage, address_of, aligned_empty, packed
 from .native import Library
@@ -16,9 +17,9 @@ from .plan import Plan
 from .skeleton import skeleton
 
 
-class CpuExecutable:
+class CpuExecutable(Executable):
     def __init__(self, layout: Layout, plan: Plan) -> None:
-        self.layout, self.row_length = layout, layout.n_public_slots
+        super().__init__(layout, layout.n_public_slots)
         self.skeleton = skeleton(real_type_name(layout.dtype))
         self._lanes, self._n_slots, stages = plan["lanes"], plan["n_slots"], plan["stages"]
         passes = [stage for stage in stages if stage["n_sums"] != UPDATE]

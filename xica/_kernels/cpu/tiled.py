@@ -123,7 +123,7 @@ class _Workspace:
         self._weight = np.empty((1, 1, length), tile.real.dtype) if is_weighted else None
         values = (PerSample(self._weight) if is_weighted else None, *values)
         call = Call("write", one_source, {"statistic": statistic})
-        executable, self._columns = fused.load(call, self._sources, values, leaves(values))
+        executable = fused.load(call, self._sources, values, leaves(values))
         self._executable = cast(CpuExecutable, executable)
         self._rows = np.empty((size, executable.row_length), executable.layout.dtype)
         self._job, self._memory = self._executable.job(
@@ -137,7 +137,7 @@ class _Workspace:
 
     def loaded(self, matrix: Array, values: Record) -> "_Workspace":
         self._matrix[...] = matrix
-        self._columns.fill(self._rows, leaves(values))
+        self._executable.fill(self._rows, leaves(values))
         return self
 
     def sum(self, signals: Array, weight: Array, origin: int, first: int, last: int) -> tuple[Array, ...]:
@@ -149,7 +149,7 @@ class _Workspace:
         start = address_of(signals[:, origin:]), length * signals.itemsize
         tiles = Tiles._make((*start, *weights, *gemms, address_of(sums)))
         self._executable.skeleton.run("run_tiles", packed(self._job, tiles), span=slice(first, last))
-        return *self._products.copy(), length * self._columns.results(sums)[0][:, 0]
+        return *self._products.copy(), length * self._executable.results(sums)[0][:, 0]
 
 
 class _Gemm:

@@ -1,18 +1,20 @@
 """Fused kernels on the GPU: traced code as CUDA C++, compiled and cached by CuPy."""
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from typing import Any, TypedDict
 
 import numpy as np
 
 from ..._core.backends import require_cupy
 from ..._core.interfaces import Array, DType, Namespace
+from ..executable import Executable
 from ..fused import FusedKernels
 from ..tracing.program import Layout, Pass, Program
 from ..tracing.schedule import schedule
 from ..tracing.tracer import Trace
-from .source import OPTIONS, SEGMENT, UPDATE_THREADS, cuda_source, kernel_numbers, threads_per_block
+from .source import OPTIONS, SEGMENT, UPDATE_THREADS, WARP, cuda_source, kernel_numbers, threads_per_block
 
 # As many sums as fit a thread's registers beside the other values, by the bytes of one.
 _MOST_SUMS = {4: 72, 8: 64}
@@ -30,14 +32,32 @@ class Plan(TypedDict):
     """The kernel's number, the threads of a block, and the first slot and number of any means."""
 
 
-class CudaExecutable:
+class CudaExecutable(Executable):
     """Launches one kernel a stage, and never waits for the device."""
 
     def __init__(self, xp: Namespace, layout: Layout, plan: Plan) -> None:
-        self.layout, self.row_length = layout, plan["row_length"]
+        super().__init__(layout, plan["row_length"])
         self._xp = xp
         module = xp.RawModule(code=plan["source"], options=OPTIONS)
         self._stages = [(module.get_function(f"stage{number}"), *rest) for number, *rest in plan["stages"]]
+        self._fill = module.get_function("fill")
+
+    def fill(self, table: Array, values: Iterable[Array]) -> None:
+        """One launch for all of them."""
+        arguments: list[Any] = [table]
+        for field, value in zip(self.layout.inputs, values, strict=True):
+            if getattr(value, "ndim", 0) and value.size:
+                rows = value.reshape(-1, math.prod(field.spec.shape))
+                strides = rows.strides[0] * (len(rows) > 1), rows.strides[1]
+                arguments += rows, *map(np.int64, strides), np.float64(0)
+            else:
+                arguments += (
+                    None,
+                    np.int64(0),
+                    np.int64(0),
+                    np.float64(float(value) if field.spec.n_slots else 0),
+                )
+        self._fill((len(table),), (WARP,), tuple(arguments))
 
     def __call__(
         self, table: Array, signals: Array | None, given: Array | None, out: Array | None, times: int

@@ -13,6 +13,16 @@ struct alignas(N * sizeof(stored)) Parts {
 using Sample = Parts<PARTS>;
 using Written = Parts<WRITTEN_PARTS>;
 
+// A warp copies one problem's argument to its slots. Strides are in bytes. With no array, it is a number.
+template <class Part, int N_PARTS>
+__device__ void copy(real* slots, int n_slots, const char* array, long long problem_stride,
+                     long long entry_stride, double number) {
+    for (int i = threadIdx.x; i < n_slots; i += WARP) {
+        const long long offset = blockIdx.x * problem_stride + i / N_PARTS * entry_stride;
+        slots[i] = array ? (real)((const Part*)(array + offset))[i % N_PARTS] : (real)number;
+    }
+}
+
 // A thread for each problem.
 template <class Stage>
 __device__ void update(real* table, long long n_problems) {

@@ -5,11 +5,12 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from importlib import resources
+from typing import Any
 
 import numpy as np
 
 from ..tracing.pieces import cut
-from ..tracing.program import Instruction, Pass, Program, Update, real_type_name
+from ..tracing.program import Field, Instruction, Pass, Program, Update, real_type_name
 
 WARP = 32
 SEGMENT = 2048
@@ -52,6 +53,16 @@ constexpr int PARTS = {parts}, WRITTEN_PARTS = {written_parts}, N_CHANNELS = {n_
 constexpr int ROW_LENGTH = {row_length}, N_SCRATCH = {n_scratch}, SEGMENT = {segment};
 constexpr bool IS_GATED = {is_gated};
 """
+
+_FILL = """
+extern "C" __global__ void __launch_bounds__(WARP) fill(real* table{parameters}) {{
+    real* row = table + (long long)blockIdx.x * ROW_LENGTH;
+{copies}
+}}
+"""
+_FILL_PARAMETERS = ", const char* array{0}, long long problem{0}, long long entry{0}, double number{0}"
+_COPY = "copy<{part}, {parts}>(row + {first}, {count}, array{i}, problem{i}, entry{i}, number{i});"
+_INTEGER_TYPES = {1: "signed char", 2: "short", 4: "int", 8: "long long"}
 
 _FUNCTION = """
 static __device__ {inlining} void update{number}(real* row, real* scratch) {{
@@ -141,7 +152,20 @@ def cuda_source(program: Program) -> str:
         is_gated=int(layout.is_gated),
     )
     skeleton = resources.files(__package__).joinpath("skeleton.cu").read_text()
-    return "".join([prelude, skeleton, *functions, *kernels])
+    return "".join([prelude, skeleton, _fill(layout.inputs), *functions, *kernels])
+
+
+def _fill(fields: list[Field]) -> str:
+    def part(dtype: np.dtype[Any]) -> str:
+        return real_type_name(dtype) if dtype.kind in "fc" else _INTEGER_TYPES[dtype.itemsize]
+
+    copies = (
+        _COPY.format(i=i, part=part(spec.dtype), parts=spec.parts, first=first, count=spec.n_slots)
+        for i, (spec, first) in enumerate(fields)
+    )
+    return _FILL.format(
+        parameters="".join(map(_FILL_PARAMETERS.format, range(len(fields)))), copies="\n".join(copies)
+    )
 
 
 def _pass(number: int, stage: Pass, real_bytes: int) -> str:

@@ -1,4 +1,4 @@
-"""Between a formula's arrays and the table that compiled code works on, which has a row for each problem."""
+"""A compiled formula, and the table that it works on: a row of arguments and results for each problem."""
 
 from collections.abc import Iterable
 
@@ -8,13 +8,19 @@ from .._core.interfaces import Array
 from .tracing.program import Field, Layout
 
 
-class Columns:
-    """Where the arguments and results lie. A small call spends much of its time here, so it is prepared."""
-
-    def __init__(self, layout: Layout) -> None:
+class Executable:
+    def __init__(self, layout: Layout, row_length: int) -> None:
+        self.layout, self.row_length = layout, row_length
+        # A small call spends much of its time on views of the table, so their places are worked out once.
         self._inputs, self._outputs = list(map(_place, layout.inputs)), list(map(_place, layout.outputs))
         self._dtypes = [field.spec.dtype for field in layout.outputs]
         self._has_complex = any(field.spec.is_complex for field in (*layout.inputs, *layout.outputs))
+
+    def __call__(
+        self, table: Array, signals: Array | None, given: Array | None, out: Array | None, times: int
+    ) -> None:
+        """`given` holds the real components of all `PerSample` values: (groups, components, samples)."""
+        raise NotImplementedError
 
     def fill(self, table: Array, values: Iterable[Array]) -> None:
         for view, value in zip(self._views(table, self._inputs), values, strict=True):
