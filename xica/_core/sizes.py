@@ -19,8 +19,11 @@ ENTRIES_PER_LAPACK_CALL = 700
 """What the algebra of one small matrix counts as, in that work."""
 LONGEST_UNROLLED_LOOP = 6000
 """In lines of code. Unrolled, a loop loses its work on zeros, but takes longer to compile."""
-FEWEST_ROUGH_ENTRIES = 2**15
-"""From this size, a problem in double precision repays a copy in single for its first passes."""
+FEWEST_ROUGH_ENTRIES = (2**15, 2**20)
+"""From this size, a problem in double precision repays a copy in single for its first passes.
+
+The second is for a GPU, where the passes of a smaller one take less time than their launches.
+"""
 FUSED_STEPS_BETWEEN_LOOKS, GPU_STEPS_BETWEEN_LOOKS = 32, 4
 """A look at which problems still run makes the host wait. Fused code skips the others anyway."""
 LARGEST_COPY_BYTES = 2**25

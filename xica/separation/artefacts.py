@@ -8,6 +8,7 @@ second's, and if they are huge in many of the second's sources at once.
 from collections.abc import Callable
 
 from .._core.backends import namespace
+from .._core.control import may_hold
 from .._core.interfaces import Array, Fields
 from .._core.linalg import is_complex, power, row_power, tiny
 from .._core.stacks import replaced, subset
@@ -35,9 +36,8 @@ def find_artefacts(sources: Array, demixing: Array, rank: Array, weight: Array, 
     ratio = xp.maximum((upper / lower) ** _TAIL_POWER, xp.full_like(upper, _SUSPECT_RATIO))
     is_suspect = xp.any(size > ratio * upper, axis=1, keepdims=True)
     is_burst = xp.zeros_like(is_suspect)
-    if xp.any(is_open := xp.count_nonzero(upper > _BURST_RATIO / 2 * usual, axis=(1, 2)) > 1):
-        own = _noise_burst(subset(size, is_open), subset(usual, is_open), is_complex(xp, sources))
-        is_suspect |= (is_burst := replaced(is_burst, is_open, own))
+    if may_hold(xp.count_nonzero(upper > _BURST_RATIO / 2 * usual, axis=(1, 2)) > 1):
+        is_suspect |= (is_burst := _noise_burst(size, usual, is_complex(xp, sources)))
     if not xp.any(is_suspect):
         return None
     n_suspects, n_samples = (xp.count_nonzero(mask, axis=(1, 2)) for mask in (is_suspect, weight))

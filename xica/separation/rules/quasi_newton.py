@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from ..._core import sizes
-from ..._core.backends import namespace
+from ..._core.backends import namespace, on_host
 from ..._core.control import choose, entrywise, may_hold
 from ..._core.interfaces import Array, Evaluator, Namespace, Record
 from ..._core.linalg import adjoint, identity, log_volume, power, row_power, total_power, with_bits
@@ -87,7 +87,7 @@ def descend(
 
 def in_single(Z: Array) -> Array:
     """A copy in single precision where the signals repay that: the same steps then take half the time."""
-    xp, is_large = namespace(Z), math.prod(Z.shape[1:]) >= sizes.FEWEST_ROUGH_ENTRIES
+    xp, is_large = namespace(Z), math.prod(Z.shape[1:]) >= sizes.FEWEST_ROUGH_ENTRIES[not on_host(Z)]
     return with_bits(xp, Z, 32) if is_large and xp.finfo(Z.dtype).bits == 64 else Z
 
 
@@ -175,17 +175,17 @@ def _advance(
     found = model.derivatives(xp, Z, W, now.parameters, now.weight, may_hold(is_stale))
     both_gradients, gradient_change, curvature = _compared(xp, is_stale, found, known)
     rise = xp.sum(found.cost - known.cost, axis=-2, keepdims=True) - log_volume(xp, change)
-    is_outdated = now.running & (rise < -_OUTDATING_FALL * W.shape[-1]) & (old.control.cap > 0)
+    is_outdated = _has_plunged(xp, rise, now.running, old.control.cap, _OUTDATING_FALL * W.shape[-1])
     # A step that is not taken teaches as much as one that is.
     memory = extended(xp, old.memory, step, gradient_change, now.running, is_outdated)
     parameters, found = model.refit(xp, W, now.parameters, found._replace(curvature=curvature), n_samples)
 
     eps = float(xp.finfo(Z.dtype).eps)
-    tol = xp.maximum(rounding * xp.max(found.curvature, axis=(-2, -1), keepdims=True), tol)
+    tol = _reachable(xp, xp.max(found.curvature, axis=(-2, -1), keepdims=True), rounding, tol)
     trial = _Trial(rise, dot(xp, both_gradients, step), is_flat(xp, found.gradient, tol), length, travel)
     limits: Record = 8 * eps * W.shape[-1], max_iter, _MOST_REJECTIONS  # The first is the rounding of J.
     if not model.has_bound:  # Its cost is a difference of terms that grow with its slope.
-        limits = 4 * eps * xp.sum(1 + xp.abs(found.mean_slope), axis=-2, keepdims=True), max_iter, MAX_ITER
+        limits = xp.sum(_cost_rounding(xp, found.mean_slope, eps), axis=-2, keepdims=True), max_iter, MAX_ITER
     progress = now._replace(W=None, parameters=None, weight=None)
     is_taken, running, converged, n_iter, *control = _judged(xp, progress, old.control, trial, limits)
     W, parameters, found = choose(xp, is_taken, (W, parameters, found), (now.W, now.parameters, known))
@@ -201,6 +201,21 @@ def _capped(xp: Namespace, total: Array, largest: Array, running: Array, control
     travel = control.travel + share * xp.sqrt(largest)
     is_stale = running & ((travel > _STALE_TRAVEL) | (control.cap == 0))
     return -share, share * xp.sqrt(total), xp.where(is_stale, 0.0, travel), is_stale
+
+
+@entrywise
+def _has_plunged(xp: Namespace, rise: Array, running: Array, cap: Array, fall: float) -> Array:
+    return running & (cap > 0) & (rise < -fall)
+
+
+@entrywise
+def _reachable(xp: Namespace, curvature: Array, rounding: float, tol: float) -> Array:
+    return xp.maximum(rounding * curvature, tol)
+
+
+@entrywise
+def _cost_rounding(xp: Namespace, slope: Array, eps: float) -> Array:
+    return 4 * eps * (1 + xp.abs(slope))
 
 
 @entrywise
