@@ -49,7 +49,7 @@ class ConceptModel:
     correlations: Array
     recordings: dict[int, Recording]
     _readout: Readout
-    _reference: Array
+    _view: Array
     """What images are compared with: the landmarks, or for "paper" the height and width."""
 
     @property
@@ -75,16 +75,16 @@ class ConceptModel:
         return items.like(recall(items, resolved))
 
     def _recall_by_chroma(self, items: Items, backend: str | None) -> Array:
-        height, width = to_numpy(self._reference).tolist()
+        height, width = to_numpy(self._view).tolist()
         chroma = describe_chroma(items, (height, width), backend, needs_object=True)
         with working_on(chroma):
             return self._words(chroma)
 
     def _recall_by_appearance(self, items: Items, backend: str | None) -> Array:
-        aspects = to_numpy(self._reference[:, ASPECT]) if self._reference.shape[1] > ASPECT else None
+        aspects = to_numpy(self._view[:, ASPECT]) if self._view.shape[1] > ASPECT else None
         descriptors = describe_appearance(items, backend, aspects)
         with working_on(descriptors):
-            xp, landmarks = namespace(descriptors), move_like(self._reference, descriptors)
+            xp, landmarks = namespace(descriptors), move_like(self._view, descriptors)
             check_objects(items, descriptors, landmarks)
             versions = [descriptors, *([] if aspects is None else reframed(descriptors, aspects))]
             words, *others = (self._words(xp.concat(kernel_rows(x, landmarks), axis=1)) for x in versions)
@@ -101,7 +101,7 @@ class ConceptModel:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model and its recordings to an .npz file that `xica.load` reads."""
-        arrays = {"attributes": self.attributes, "correlations": self.correlations, "view": self._reference}
+        arrays = {"attributes": self.attributes, "correlations": self.correlations, "view": self._view}
         arrays = {name: to_numpy(array) for name, array in (arrays | self._readout._asdict()).items()}
         waves, rates, names = zip(*(self.recordings[index] for index in arrays["utterances"]), strict=True)
         arrays |= zip(_SOUND, (np.concat(waves), list(map(len, waves)), rates, names), strict=True)
