@@ -16,6 +16,7 @@ from .interfaces import Array, Namespace
 type Backend = Literal["numpy", "cupy", "auto"] | None
 BACKENDS = (None, "numpy", "cupy", "auto")
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
+_NUMPY_TYPES = (np.ndarray, np.generic)
 is_cupy = array_api_compat.is_cupy_array
 
 
@@ -24,7 +25,7 @@ class BackendError(RuntimeError):
 
 
 def namespace(array: Array) -> Namespace:
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, _NUMPY_TYPES):
         return np  # It needs no wrapper, and importing one would add 0.1 s to the first call.
     if array_api_compat.is_dask_array(array):
         raise TypeError("xica needs the values of a Dask array in memory. Call its compute() first.")
@@ -138,9 +139,13 @@ def _gpu_memory(device: int) -> int:
     return require_cupy().cuda.Device(device).mem_info[1]
 
 
-@contextlib.contextmanager
-def working_on(array: Array) -> Iterator[None]:
+def working_on(array: Array) -> contextlib.AbstractContextManager[object]:
     """Make the array's GPU current, and let a failing problem overflow quietly: its status reports it."""
+    return np.errstate(all="ignore") if isinstance(array, np.ndarray) else _working_off_numpy(array)
+
+
+@contextlib.contextmanager
+def _working_off_numpy(array: Array) -> Iterator[None]:
     place = array.device if is_cupy(array) else contextlib.nullcontext()
     with tensors.full_precision(array) if is_torch_array(array) else place, np.errstate(all="ignore"):
         yield

@@ -94,6 +94,8 @@ def solve_definite(xp: Namespace, matrix: Array, right: Array) -> Array:
 
 def log_volume(xp: Namespace, rows: Array) -> Array:
     """``log|det|`` of well-conditioned rows within their own span, as (..., 1, 1)."""
+    if isinstance(rows, np.ndarray) and rows.shape[-2] == rows.shape[-1] > _LARGEST_BY_HALVES:
+        return np.linalg.slogdet(rows).logabsdet[..., None, None]
     gram = rows @ adjoint(xp, rows)
     factor = _cholesky_by_library(xp, gram)
     return _log_determinant(xp, _cholesky_by_halves(xp, gram)[0] if factor is None else factor)

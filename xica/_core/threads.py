@@ -149,12 +149,15 @@ class SerialBlas(contextlib.AbstractContextManager[None]):
         importlib.import_module(self._module)
         return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
-    def _holder(self) -> int:
+    @functools.cached_property
+    def _is_shared(self) -> bool:
         """OpenBLAS on its own threads has one limit for the process. Others have one for each thread."""
-        is_shared = all(
+        return all(
             vars(blas).get("threading_layer") == "pthreads" for blas in self._controller.lib_controllers
         )
-        return 0 if is_shared else threading.get_ident()
+
+    def _holder(self) -> int:
+        return 0 if self._is_shared else threading.get_ident()
 
     def _limit(self) -> Any:
         # A limit of 1 is somebody else's, and may be lifted before we leave.

@@ -1,11 +1,14 @@
 """Many channels: BLAS takes the products, and only what is done to each source alone is fused."""
 
 import functools
+import operator
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, ClassVar
+
+import numpy as np
 
 from .._core.backends import namespace, require_cupy
-from .._core.interfaces import Array, Formula, Namespace, PerSample, Record, SourceStatistic
+from .._core.interfaces import Array, DType, Formula, Namespace, PerSample, Record, SourceStatistic
 from .._core.records import leaves, mapped, own_leaves, refilled
 from .._core.samples import average, by_source, correlation, evaluated
 from .fused import FusedKernels
@@ -16,20 +19,33 @@ class _Extended:
     """An array library as an `xp` that brings some functions of its own."""
 
     def __init__(self, library: Namespace, **functions: Callable[..., Any]) -> None:
-        vars(self).update(functions, library=library)
+        vars(self).update(functions, library=library, _eyes={})
+
+    def eye(self, size: int, *, dtype: DType, device: object) -> Array:
+        if (size, dtype) not in self._eyes:
+            self._eyes[size, dtype] = self.library.eye(size, dtype=dtype)
+        return self._eyes[size, dtype]
 
     def __getattr__(self, name: str) -> Any:
         return vars(self).setdefault(name, getattr(self.library, name))
 
 
 class WideKernels(ReferenceKernels):
+    _functions: ClassVar[dict[str, Callable[..., Any]]] = {
+        # On a small matrix, NumPy's own functions take longer to dispatch than to run.
+        "reshape": lambda array, shape: array.reshape(shape),
+        "real": operator.attrgetter("real"),
+        "sum": functools.partial(np.add.reduce, axis=None),
+        "max": functools.partial(np.maximum.reduce, axis=None),
+    }
+
     def __init__(self, fused: FusedKernels) -> None:
         self._fused = fused
         self._buffers: dict[Hashable, Any] = {}
         """They last from one pass to the next."""
 
     def _namespace(self, like: Array) -> Namespace:
-        return _Extended(namespace(like), by_source=self._by_source)
+        return _Extended(namespace(like), by_source=self._by_source, **self._functions)
 
     def _by_source(
         self,
@@ -67,25 +83,18 @@ class WideKernels(ReferenceKernels):
         return average(signals, of_tile, matrix, weight, values)
 
 
-class GpuWideKernels(WideKernels):
-    """The small matrices' algebra would be bound by its launches, so it gets as few as it can."""
-
-    def _namespace(self, like: Array) -> Namespace:
-        xp = namespace(like)
-        eye = functools.cache(lambda size, dtype: xp.eye(size, dtype=dtype))
-        own: dict[str, Any] = {
-            "fuse_entrywise": _fuse_entrywise,
-            "eye": lambda n, dtype, device: eye(n, dtype),
-        }
-        return _Extended(xp, by_source=self._by_source, **own)
-
-
 @functools.cache
 def _fuse_entrywise(function: Formula, structure: Record) -> Callable[..., Record]:
     cupy = require_cupy()
     return cupy.fuse(kernel_name=function.__name__)(
         lambda *arrays: function(cupy, *refilled(structure, arrays))
     )
+
+
+class GpuWideKernels(WideKernels):
+    """The small matrices' algebra would be bound by its launches, so it gets as few as it can."""
+
+    _functions: ClassVar[dict[str, Callable[..., Any]]] = {"fuse_entrywise": _fuse_entrywise}
 
 
 def n_signals(statistic: SourceStatistic) -> int:

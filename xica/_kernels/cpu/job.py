@@ -108,11 +108,13 @@ def packed(*records: tuple[int, ...]) -> bytes:
 
 
 def address_of(array: Array) -> int:
+    if array.flags.carray and array.size:  # This way is several times faster.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
     return array.__array_interface__["data"][0]
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
     """An array from which vectors may be loaded as aligned, and its address."""
     buffer = np.empty(math.prod(shape) * dtype.itemsize + LINE_BYTES, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # Several times faster than `address_of`.
+    address = address_of(buffer)
     return np.ndarray(shape, dtype, buffer, offset := -address % LINE_BYTES), address + offset

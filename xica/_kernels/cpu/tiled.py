@@ -4,7 +4,6 @@ A tile goes through BLAS, the fused function of each source and BLAS again while
 small are too short for Python: its threads would spend half of their time waiting for the GIL.
 """
 
-import contextlib
 import ctypes
 import functools
 import math
@@ -36,17 +35,11 @@ def _suits_tiles(signals: Array) -> bool:
     return is_long and signals.flags.c_contiguous
 
 
-@contextlib.contextmanager
-def _own_threads(signals: Array) -> Iterator[None]:
-    with contextlib.ExitStack() as limits:
-        for blas in (serial_blas, _serial_second_blas) * _suits_tiles(signals):
-            limits.enter_context(blas)
-        yield
-
-
 class TiledKernels(WideKernels):
     def repeat(self, formula: Formula, signals: Array, *values: Record, **settings: Any) -> Record:
-        with _own_threads(signals):  # Setting the limit for each pass would take a tenth of a short one.
+        if not _suits_tiles(signals):
+            return super().repeat(formula, signals, *values, **settings)
+        with serial_blas, _serial_second_blas:  # Setting the limits for each pass would slow a short one.
             return super().repeat(formula, signals, *values, **settings)
 
     def _means(
@@ -60,7 +53,7 @@ class TiledKernels(WideKernels):
     ) -> tuple[Array, ...]:
         if not _suits_tiles(signals):
             return super()._means(xp, statistic, signals, matrix, weight, values)
-        with _own_threads(signals):
+        with serial_blas, _serial_second_blas:
             sums = [
                 self._sum(
                     statistic,
@@ -163,11 +156,11 @@ class _Gemm:
         self._letters = np.frombuffer(b"CN" if is_correlation else b"NN", np.uint8)
         self._sizes = np.array([*out.shape[::-1], second.shape[1], *strides], np.int32)
         self._factors = np.array([1, is_correlation], out.dtype)
-        letter, size, factor = (array.ctypes.data for array in (self._letters, self._sizes, self._factors))
+        letter, size, factor = map(address_of, (self._letters, self._sizes, self._factors))
         self.call = Gemm(
             *(_gemm_address(out.dtype), letter, letter + 1, size, size + 4, size + 8, factor),
-            *(first.ctypes.data, size + 12, second.ctypes.data, size + 16),
-            *(factor + out.itemsize, out.ctypes.data, size + 20),
+            *(address_of(first), size + 12, address_of(second), size + 16),
+            *(factor + out.itemsize, address_of(out), size + 20),
         )
 
 
