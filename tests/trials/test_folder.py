@@ -183,7 +183,13 @@ def test_versions(folder):
 
 def test_version_1_opens_and_its_trials_are_drawn_as_they_were():
     stored = xica.trials.read_trials(Path(__file__).with_name("folder-version-1"))
-    pd.testing.assert_frame_equal(stored, run(methods="fastica", n_trials=3), atol=0.05)
+    scores = ["snr", "snr_2", "snr_20"]
+    fresh = run(methods="fastica", n_trials=3)
+    pd.testing.assert_frame_equal(stored.drop(columns=scores), fresh.drop(columns=scores))
+    for row in stored.itertuples():  # That version scored against sources that kept their means.
+        trial = xica.trials.regenerate(row.source, 3, 3000, row.trial, backend="numpy")
+        images = xica.fastica(trial.signals).project_back()
+        assert row.snr == pytest.approx(xica.metrics.snr(images, trial.images()), abs=0.05)
 
 
 def test_version_2_opens():

@@ -26,7 +26,8 @@ def direct(trial, method, **options):
         result = xica.auxica(trial.signals, method=method, **options)
     images = result.project_back()
     missing = np.zeros_like(trial.signals[len(images) :])
-    return xica.metrics.snr(np.vstack([images, missing]), trial.images()), result
+    truth = trial.images() - result.mean.any() * trial.images().mean(axis=-1, keepdims=True)
+    return xica.metrics.snr(np.vstack([images, missing]), truth), result
 
 
 @pytest.mark.parametrize(
@@ -52,6 +53,16 @@ def test_scores_are_those_of_the_public_functions(method, options, source, n_sou
             expected, result = direct(trial, method, max_iter=count, kernels="reference", **options)
             assert found == pytest.approx(expected, abs=0.02)
         assert (row.n_iter, row.status) == (result.n_iter, xica.Status(result.status).name.lower())
+
+
+def test_the_means_of_the_sources_do_not_count_as_error():
+    def raised(rng, shape):
+        return 3 + rng.uniform(-1, 1, shape)
+
+    table = run(methods="auto", sources=["binary", raised], n_samples=1000, n_trials=10)
+    snr = table.groupby("source")["snr"].median()
+    assert snr["binary"] > 60  # The sample means alone would hold it near 35 dB.
+    assert snr["raised"] > 25
 
 
 def test_scores_on_the_way_follow_a_change_of_method():

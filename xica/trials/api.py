@@ -94,7 +94,8 @@ def run_trials(
     pandas.DataFrame
         A row for each condition, method and trial: method, source, n_sources, n_samples, noise, trial, each
         score, n_iter, status, and such as ``snr_N`` for each N of `score_at`. The SNR is in dB, and is that
-        of ``xica.metrics.snr(result.project_back(), mixture.images())``.
+        of ``xica.metrics.snr(result.project_back(), mixture.images())``, where the images are centred if
+        the method centres.
 
     Warns
     -----

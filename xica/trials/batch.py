@@ -61,9 +61,14 @@ def score_batch(spec: Spec, condition: Condition, wanted: range, backend: str) -
 def _score_methods(
     kernels: Kernels, spec: Spec, calls: Calls, white: White, extras: tuple[Batch, Array]
 ) -> Fields:
-    """For each method and trial, a row: the iterations, the status and the `score_columns`."""
+    """For each method and trial, a row: the iterations, the status and the `score_columns`.
+
+    The methods all centre, or none does.
+    """
     xp, (batch, numbers) = namespace(white.signals), extras
-    group, found = _Group(kernels, calls, white, batch, numbers, truth_of(batch, white.whitening)), {}
+    is_centred = bool(ica.centring(spec.methods[0].center, batch.mixing.dtype.kind == "c"))
+    truth = truth_of(batch, white.whitening, is_centred)
+    group, found = _Group(kernels, calls, white, batch, numbers, truth), {}
     for method in spec.methods:
         n_iter, status, estimates = group.separate(method, spec.score_at)
         scores = (group.score(name, user, estimates, status) for name, user in spec.scores.items())

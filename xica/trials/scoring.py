@@ -25,14 +25,16 @@ class Truth(NamedTuple):
     """The row of the dewhitening matrix that gives the first channel."""
 
 
-def truth_of(batch: Batch, whitening: Whitening) -> Truth:
+def truth_of(batch: Batch, whitening: Whitening, is_centred: bool) -> Truth:
     xp, n_sources = namespace(batch.mixing), batch.mixing.shape[-2]
     mixing = to_double(xp, batch.mixing)
     to_white, offset = whitening.matrix @ mixing, whitening.matrix @ whitening.mean
     with_latents = batch.moments @ adjoint(xp, to_white) - batch.mean @ adjoint(xp, offset)
     whiteness = to_white @ with_latents - offset @ adjoint(xp, to_white @ batch.mean - offset)
     gains = mixing[:, :1, :n_sources].mT
-    wanted = power(xp, gains) * diagonal(xp, batch.moments)[:, :n_sources]
+    # Centring takes the sources' means out of every estimate, so the references lose them too.
+    powers = diagonal(xp, batch.moments) - is_centred * power(xp, batch.mean)
+    wanted = power(xp, gains) * powers[:, :n_sources]
     return Truth(wanted, gains * with_latents[:, :n_sources], whiteness, whitening.inverse[:, :1])
 
 
