@@ -8,6 +8,7 @@ from .._core.backends import move_like, namespace
 from .._core.interfaces import Array, Namespace
 from .._core.linalg import tiny
 from .._core.runs import clamped
+from .._core.stacks import pad
 
 WINDOW_SECONDS, STEP_SECONDS = 0.025, 0.010
 N_FRAMES, N_COEFFICIENTS = 10, 12
@@ -47,8 +48,9 @@ def _frames(xp: Namespace, waves: Array, starts: Array, window: int) -> Array:
 
 def _cepstra(xp: Namespace, frames: Array, is_inside: Array, sample_rate: float) -> Array:
     taper, bands, cosines = (move_like(table, frames) for table in _tables(sample_rate))
-    # The scale cancels below. Without a `norm`, NumPy works in double precision and takes four times as long.
-    spectrum = xp.fft.rfft(frames * taper, n=2 * (bands.shape[0] - 1), norm="ortho")
+    # The scale cancels below. NumPy is several times faster with a `norm`, which keeps it in single
+    # precision, and on frames that it need not pad.
+    spectrum = xp.fft.rfft(pad(frames * taper, 2 * (bands.shape[0] - 1), -1), norm="ortho")
     energy = xp.where(is_inside[..., None], xp.abs(spectrum) ** 2 @ bands, 0.0)
     return xp.log(energy / xp.max(energy, axis=(1, 2), keepdims=True) + _BAND_FLOOR) @ cosines
 

@@ -34,27 +34,28 @@ class Uncompressed:
         self._path, self._name = path, name
         self._raw: tuple[int, dict[str, Any]] | None = None
         """If the header is wrong: the offset of the samples, and how to read them as a RAW file."""
-        with soundfile.SoundFile(path) as file:
-            self.sample_rate, self.n_channels, self.n_samples = file.samplerate, file.channels, file.frames
-            self.is_compressed = file.subtype.startswith("MPEG") or file.format in ("FLAC", "OGG")
-            if file.format in _BYTE_ORDERS and file.subtype in _SAMPLE_BYTES:
-                self._find_uncounted_samples(file)
+        # Opening a short file takes as long as reading it, so it stays open for the first reading.
+        self._unread = file = soundfile.SoundFile(path)
+        self.sample_rate, self.n_channels, self.n_samples = file.samplerate, file.channels, file.frames
+        self.is_compressed = file.subtype.startswith("MPEG") or file.format in ("FLAC", "OGG")
+        if file.format in _BYTE_ORDERS and file.subtype in _SAMPLE_BYTES:
+            self._find_uncounted_samples(file)
         if _is_cut(path) and not (self.is_compressed or self._raw):
             text = f"Only the {self.n_samples / self.sample_rate:.2f} s that are there are used."
             warnings.warn(f"{name} was cut short. {text}", stacklevel=2)
 
     def blocks(self, length: int) -> Iterator[Array]:
-        with contextlib.ExitStack() as stack:
-            source: Any = self._path
-            start, layout = self._raw or (0, {})
-            if layout:
-                source = stack.enter_context(_Tail(self._path, start))
-            try:
-                file = stack.enter_context(soundfile.SoundFile(source, **layout))
+        file, self._unread = self._unread, None
+        try:
+            with contextlib.ExitStack() as stack:
+                if self._raw:
+                    start, layout = self._raw
+                    file = soundfile.SoundFile(stack.enter_context(_Tail(self._path, start)), **layout)
+                file = stack.enter_context(soundfile.SoundFile(self._path) if file is None else file)
                 while len(block := file.read(length, dtype="float32", always_2d=True)):
                     yield block.T
-            except soundfile.SoundFileError as error:
-                raise ValueError(f"{self._name} is damaged: {error}") from error
+        except soundfile.SoundFileError as error:
+            raise ValueError(f"{self._name} is damaged: {error}") from error
 
     def _find_uncounted_samples(self, file: Any) -> None:
         """An interrupted recorder, or one that writes to a pipe, leaves a header that counts too few."""
