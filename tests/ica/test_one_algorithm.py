@@ -61,7 +61,7 @@ def test_every_step_is_the_same_on_each_path(convert, n_sources, n_samples):
     options = {"max_iter": 6, "tol": 0}
     found = xica.auxica(convert(X), **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("xica._core.sizes.FEWEST_ROUGH_ENTRIES", np.inf)
+        patch.setattr("xica._core.sizes.FEWEST_ROUGH_ENTRIES", (np.inf, np.inf))
         expected = xica.auxica(X, kernels="reference", **options)
     np.testing.assert_allclose(found.transform(X), expected.sources, atol=2e-2)
 

@@ -47,7 +47,8 @@ def find_artefacts(sources: Array, demixing: Array, rank: Array, weight: Array, 
     sources, size, demixing, rank, weight, n_samples, is_left_out, is_burst = own
     clean = refit(is_open, xp.where(is_left_out, 0.0, weight))
 
-    upper = _quantiles(clean_size := _size(clean["sources"], weight), (weight > 0) & ~is_burst)[-1]
+    clean_size = _size(clean["sources"], weight)
+    upper = _quantiles(xp.where(is_burst, 0.0, clean_size), (weight > 0) & ~is_burst)[-1]
     n_huge = xp.count_nonzero(clean_size > _HUGE_RATIO * upper, axis=1, keepdims=True)
     n_sources = xp.count_nonzero(clean["scale"], axis=1)[:, None, None]
     is_wide = (n_huge > 1) & (_SOURCES_PER_HUGE * n_huge >= n_sources)
@@ -64,14 +65,17 @@ def _noise_burst(size: Array, usual: Array, has_phase: bool) -> Array:
     """
     xp = namespace(size)
     n_loud = xp.count_nonzero(size > _BURST_RATIO * usual, axis=1, keepdims=True)
-    square = xp.where(is_loud := n_loud > 0, size**2, 0.0)
     count, together = (xp.sum(xp.astype(n_loud > n, size.dtype), axis=-1, keepdims=True) for n in (0, 1))
+    is_burst = (together > _LEAST_TOGETHER * count) & (count < _TAIL_SHARES[0] * size.shape[-1])
+    if not may_hold(is_burst):
+        return is_burst & (n_loud > 0)
+    square = xp.where(n_loud > 0, size**2, 0.0)
     total, (least, most) = xp.sum(square, axis=-1, keepdims=True), _BURST_KURTOSES[has_phase]
     is_held = xp.astype(total > _LEAST_SHARE * row_power(xp, size), size.dtype)
     # In few samples the fit finds some sources that are not Gaussian, so the mean over them is judged.
     kurtoses = is_held * count * row_power(xp, square / (total + tiny(xp, total)))
     kurtosis = xp.sum(kurtoses, axis=1, keepdims=True) / xp.sum(is_held, axis=1, keepdims=True)
-    return is_loud & (kurtosis > least) & (kurtosis < most) & (together > _LEAST_TOGETHER * count)
+    return is_burst & (kurtosis > least) & (kurtosis < most) & (n_loud > 0)
 
 
 def _could_spoil(sources: Array, size: Array, samples: Array) -> Array:
@@ -122,9 +126,9 @@ def _size(sources: Array, weight: Array) -> Array:
 
 
 def _quantiles(size: Array, is_kept: Array) -> tuple[Array, ...]:
-    """Among the samples that are kept, a column for each of `_TAIL_SHARES`."""
+    """A column for each of `_TAIL_SHARES` of the samples that are kept. The others have size 0."""
     xp, some = namespace(size), (..., slice(None, None, 1 | size.shape[-1] // _MOST_RANKED_SAMPLES))
-    ranked = xp.sort(xp.where(is_kept[some], size[some], 0.0), stable=False)
+    ranked = xp.sort(size[some], stable=False)
     n_kept = xp.astype(xp.count_nonzero(is_kept[some], axis=-1, keepdims=True), xp.float32)
     shares = xp.asarray(_TAIL_SHARES, dtype=xp.float32, device=size.device)
     places = ranked.shape[-1] - 1 - xp.astype(shares * n_kept, xp.int64)

@@ -15,7 +15,7 @@ _STEPS, _MOST_ROUNDS = 8, 40
 # A round in which J falls by less than (a K + b K^2) / T is the last at its smoothing.
 _LEAST_GAIN = (0.55, 0.014)
 _FEW_SAMPLES = 1000  # With fewer, a density fits noise that holds its source back, so rounds go on longer.
-_FLAT_GRADIENT = 0.03  # In standard errors.
+_FLAT_GRADIENT = 0.1  # In standard errors.
 # The first rounds see only a density's outline. Its details would trap a mixture of discrete sources.
 _FIRST_SMOOTHING, _FIRST_PSEUDO_SAMPLES = 0.05, 30.0
 _LAST_SMOOTHING, _LEAST_SMOOTHING = 1.0, 1e-5  # Times 1 / T, and what single precision needs.
@@ -30,13 +30,13 @@ def learn(kernels: Kernels, Z: Array, start: Estimate, plan: Plan, watch: Watch 
     least_gain = least_gain * xp.minimum(n_samples / _FEW_SAMPLES, one) ** 2
     finest = xp.maximum(_LAST_SMOOTHING / n_samples, _LEAST_SMOOTHING * one)
     smoothing = xp.maximum(_FIRST_SMOOTHING * one, _FIRST_PSEUDO_SAMPLES / n_samples)
-    # On a long signal, a gradient below the user's tolerance may still lead away from a saddle.
-    plan = plan._replace(tol=min(plan.tol, _FLAT_GRADIENT / Z.shape[-1] ** 0.5))
+    # The user's tolerance is for the end. Here more digits are wasted, and fewer may stop at a saddle.
+    tol = (plan.tol > 0) * _FLAT_GRADIENT / xp.sqrt(n_samples)
     for _ in range(_MOST_ROUNDS):
         W, means = kernels.run(_measured, Z, now.W, now.weight, is_open)
         parameters = choose(xp, is_open, _densities(kernels, W, means, smoothing), now.parameters)
         now, gain = descend(
-            kernels, Z, rerun(now._replace(W=W, parameters=parameters), is_open), plan, watch, _STEPS
+            kernels, Z, rerun(now._replace(W=W, parameters=parameters), is_open), plan, watch, _STEPS, tol
         )
         has_settled = gain < least_gain
         is_open = is_open & ~(has_settled & (smoothing == finest))

@@ -57,7 +57,7 @@ def _with_adaptive_model(
             return estimate, swept
     start = estimate
     if is_learned and plan.is_resumed:  # What has converged under an earlier result's densities keeps them.
-        is_kept = has_adapted(start) & descend(kernels, Z, start, plan, None, 0)[0].converged
+        is_kept = has_adapted(start) & descend(kernels, Z, start, plan, None, 0, plan.tol)[0].converged
         start = start._replace(running=start.running & ~is_kept)
     signals = in_single(Z) if is_learned else Z
     adapted, own = _adapt(kernels, signals, like(signals, start), plan, watch)

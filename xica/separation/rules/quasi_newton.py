@@ -43,6 +43,7 @@ class Search(NamedTuple):
     derivatives: Derivatives
     memory: Memory
     control: Control
+    tol: Array
 
 
 class _Trial(NamedTuple):
@@ -60,7 +61,7 @@ def quasi_newton(
     kernels: Evaluator, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None
 ) -> tuple[Estimate, Array]:
     """Take the problems that are running to a minimum. Their sources' costs there come with it."""
-    xp, model, search = namespace(Z), plan.model, _first_search(estimate)
+    xp, model, search = namespace(Z), plan.model, _first_search(estimate, plan.tol)
     if is_rough := (single := in_single(Z)) is not Z:
         search = _rough_search(kernels, Z, single, search, plan, watch)
     del single  # It is half the size of the signals.
@@ -78,10 +79,10 @@ def quasi_newton(
 
 
 def descend(
-    kernels: Evaluator, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None, steps: int
+    kernels: Evaluator, Z: Array, estimate: Estimate, plan: Plan, watch: Watch | None, steps: int, tol: Array
 ) -> tuple[Estimate, Array]:
-    """At most this many steps, and how far J fell in them."""
-    search = _search(kernels, Z, _first_search(estimate), plan, watch, steps)
+    """At most this many steps, and how far J fell in them. Each problem may have a `tol` of its own."""
+    search = _search(kernels, Z, _first_search(estimate, tol), plan, watch, steps)
     return search.estimate, search.control.gain
 
 
@@ -104,21 +105,21 @@ def _rough_search(
     """A search on the `single` copy of Z, to be continued on Z itself."""
     xp, running = namespace(Z), start.estimate.running
     found = _search(
-        kernels, single, like(single, start), plan._replace(tol=0.9 * plan.tol), watch, rough=True
+        kernels, single, like(single, start._replace(tol=0.9 * start.tol)), plan, watch, rough=True
     )
-    search = choose(xp, running, _restarted(xp, like(Z, found), running), start)
+    search = choose(xp, running, _restarted(xp, like(Z, found), running), start)._replace(tol=start.tol)
     if plan.tol < _FINEST_SINGLE_TOL:
         return search
     # One evaluation probably ends it, and then the loop need not be compiled for this precision too.
     return refilled(search, kernels.run(_advance, Z, search, *_limits(Z, plan, False), model=plan.model))
 
 
-def _first_search(estimate: Estimate) -> Search:
+def _first_search(estimate: Estimate, tol: Array) -> Search:
     xp = namespace(estimate.W)
     zeros = xp.zeros_like(estimate.W)
     column, zero = xp.real(zeros[..., :1]), xp.real(zeros[..., :1, :1])
     unknown = Derivatives(column, column, zeros, xp.real(zeros))
-    return Search(estimate, unknown, empty_memory(xp, zeros), Control(zero, zero, zero, zero))
+    return Search(estimate, unknown, empty_memory(xp, zeros), Control(zero, zero, zero, zero), zero + tol)
 
 
 def _search(
@@ -142,7 +143,7 @@ def _search(
 
 def _limits(Z: Array, plan: Plan, rough: bool) -> tuple[float, ...]:
     """The numbers that `_advance` takes. A rough search stops where rounding shows in the gradient."""
-    return plan.tol, 30 * float(namespace(Z).finfo(Z.dtype).eps) * rough, plan.max_iter, Z.shape[-1]
+    return 30 * float(namespace(Z).finfo(Z.dtype).eps) * rough, plan.max_iter, Z.shape[-1]
 
 
 def _restarted(xp: Namespace, search: Search, which: Array) -> Search:
@@ -155,7 +156,6 @@ def _advance(
     xp: Namespace,
     Z: Array,
     old: Search,
-    tol: float,
     rounding: float,
     max_iter: int,
     n_samples: int,
@@ -181,7 +181,7 @@ def _advance(
     parameters, found = model.refit(xp, W, now.parameters, found._replace(curvature=curvature), n_samples)
 
     eps = float(xp.finfo(Z.dtype).eps)
-    tol = _reachable(xp, xp.max(found.curvature, axis=(-2, -1), keepdims=True), rounding, tol)
+    tol = _reachable(xp, xp.max(found.curvature, axis=(-2, -1), keepdims=True), rounding, old.tol)
     trial = _Trial(rise, dot(xp, both_gradients, step), is_flat(xp, found.gradient, tol), length, travel)
     limits: Record = 8 * eps * W.shape[-1], max_iter, _MOST_REJECTIONS  # The first is the rounding of J.
     if not model.has_bound:  # Its cost is a difference of terms that grow with its slope.
@@ -190,7 +190,11 @@ def _advance(
     is_taken, running, converged, n_iter, *control = _judged(xp, progress, old.control, trial, limits)
     W, parameters, found = choose(xp, is_taken, (W, parameters, found), (now.W, now.parameters, known))
     return Search(
-        Estimate(running, converged, n_iter, W, parameters, now.weight), found, memory, Control(*control)
+        Estimate(running, converged, n_iter, W, parameters, now.weight),
+        found,
+        memory,
+        Control(*control),
+        old.tol,
     )
 
 
@@ -209,7 +213,7 @@ def _has_plunged(xp: Namespace, rise: Array, running: Array, cap: Array, fall: f
 
 
 @entrywise
-def _reachable(xp: Namespace, curvature: Array, rounding: float, tol: float) -> Array:
+def _reachable(xp: Namespace, curvature: Array, rounding: float, tol: Array) -> Array:
     return xp.maximum(rounding * curvature, tol)
 
 
