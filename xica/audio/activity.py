@@ -41,8 +41,6 @@ class Activity:
             is_speaking = energies > np.maximum(_SPEAKING_SHARE * loud, leakage)
             length = lengths[is_speaking].sum()
             with np.errstate(divide="ignore"):
-                level = 10 * np.log10(energies[is_speaking].sum() / max(length, 1)) + 20 * np.log10(
-                    self._unit
-                )
+                level = 20 * np.log10(self._unit * np.sqrt(energies[is_speaking].sum() / max(length, 1)))
             found.append((float(level), float(length / self._rate)))
         return found

@@ -43,9 +43,8 @@ def synchronised(parts: Sequence[Recording], reference: int) -> Recorders:
     for channel in sorted(range(len(audio)), key=lambda channel: abs(channel - reference))[1:]:
         # The channels of one recorder must get exactly one clock. Its neighbour is the likeliest to share it.
         neighbour, found = channel - (1 if channel > reference else -1), []
-        for known in dict.fromkeys(
-            [neighbour, *{clock: n for n, clock in clocks.items()}.values(), reference]
-        ):
+        leaders = {clock: number for number, clock in clocks.items()}.values()
+        for known in dict.fromkeys([neighbour, *leaders, reference]):
             if (clock := relate(known, channel)) == Clock():
                 found = [clocks[known]]
                 break
@@ -120,10 +119,8 @@ def _clock(phases: Array, drift: float, lag: int) -> Clock:
         if np.mean(late[:, 1:] * late[:, :-1].conj()).real > _LEAST_ECHO:
             is_drift = _is_clear(_steady_power(late, 1) - _steady_power(still, 1))
         else:
-            is_drift = (
-                new.sum() > _MUCH * old.sum()
-                and _steady_power(turned, 4).sum() > _steady_power(phases, 4).sum()
-            )
+            is_steadier = _steady_power(turned, 4).sum() > _steady_power(phases, 4).sum()
+            is_drift = is_steadier and new.sum() > _MUCH * old.sum()
     if not is_drift:
         drift, turned = 0.0, phases
     if not (drift or lag):
@@ -152,10 +149,8 @@ def _mean_phase(phases: Array, drift: float, step_s: float = _WINDOW / _RATE) ->
 
 def _coherence(phases: Array, drift: float) -> Array:
     """In each bin, less what chance gives."""
-    count = phases.shape[1]
-    return (power(np, _mean_phase(phases, drift)) - power(np, phases).mean(axis=1) / count) * (
-        count >= _FEWEST_FRAMES
-    )
+    chance = power(np, phases).mean(axis=1) / phases.shape[1]
+    return (power(np, _mean_phase(phases, drift)) - chance) * (phases.shape[1] >= _FEWEST_FRAMES)
 
 
 def _late_part(phases: Array) -> Array:

@@ -11,8 +11,8 @@ import numpy as np
 
 from .._core.backends import namespace, to_numpy
 from .._core.interfaces import Array
-from .._core.linalg import power
-from .._core.stacks import grouped, pad
+from .._core.linalg import adjoint, power
+from .._core.stacks import grouped, join, pad
 from .frames import OVERLAP
 from .images import BINS_PER_GROUP, SILENCE, smooth_groups
 from .sharing import steady_floor
@@ -20,8 +20,8 @@ from .sharing import steady_floor
 # Fitted by benchmarks/talker_count.py: for each window, a weight for each column of `Evidence.cues`.
 WEIGHTS = np.array(
     [
-        [-8.09, 1.21, 0.94, 6.68, -1.42, -0.47, 4.39, 0.95, 2.22, 0.0],
-        [10.59, 0.61, 1.25, -5.23, -0.8, -0.18, 4.39, 0.95, 0.48, 1.98],
+        [1.33, 1.99, -0.79, 0.23, -0.87, -0.54, 0.62, -0.76, 1.66, 1.78, 1.24, 0.0],
+        [1.04, -0.01, -0.04, 1.32, -1.11, -0.65, 0.06, -0.51, 1.66, 1.78, -0.21, 14.41],
     ]
 )
 
@@ -30,7 +30,6 @@ _ECHO_AGES, _ECHO_SHARE = (1, 2, 4), 0.5  # In frames.
 _FAINT_IN_GROUP, _FAINT_OVERALL = 1e-3, 1e-7  # Of the mean power.
 _BANDS, _DIRECTION_STEPS = 16, 100
 _LEAST_NOVELTY = 1e-3
-_TORN_NOVELTY, _TORN_LOG_ODDS = 0.06, 3
 
 
 class Evidence(NamedTuple):
@@ -50,12 +49,9 @@ def novelty(heard: Array) -> tuple[Array, Array, Array]:
     floor = _OVER_FLOOR * steady_floor(heard) + _FAINT_OVERALL * xp.mean(heard) + SILENCE
     excess = xp.maximum(heard - floor, 0.0)
     others = xp.sum(excess, axis=1, keepdims=True) - excess
-    echo, length = (
-        xp.concat([pad(others[..., :0], _ECHO_AGES[-1], -1), _ECHO_SHARE * others], axis=-1),
-        heard.shape[-1],
-    )
+    echo = xp.concat([pad(others[..., :0], _ECHO_AGES[-1], -1), _ECHO_SHARE * others], axis=-1)
     for age in _ECHO_AGES:
-        others = xp.maximum(others, echo[..., -age - length : -age])
+        others = xp.maximum(others, echo[..., -age - heard.shape[-1] : -age])
     faint = _FAINT_IN_GROUP * heard.shape[1] * xp.mean(heard, axis=(1, 2), keepdims=True)
     share = excess / (excess + others + (floor + faint))
     return share * share * share, excess, floor
@@ -84,28 +80,28 @@ def gather_evidence(heard: Array, mixing: Array) -> Evidence:
     smoothness = xp.mean(
         power(xp, xp.vecdot(directions[step:, ...], directions[:-step, ...], axis=-2)), axis=0
     )
+    nearness = xp.mean(power(xp, adjoint(xp, directions) @ directions), axis=0)
     energies = xp.sum(excess, axis=(0, 2)), xp.sum(excess * novel, axis=(0, 2))
-    by_band, (energy, novel_energy, smoothness) = map(to_numpy, (by_band, xp.stack([*energies, smoothness])))
+    energy, novel_energy, smoothness, *nearness = to_numpy(
+        join([xp.stack([*energies, smoothness]), nearness])
+    )
+    by_band = to_numpy(by_band)
 
-    order = np.argsort(-novel_energy)
-    likeness = np.tril(likenesses(excess, floor)[np.ix_(order, order)], -1).max(axis=1)
+    order, place = np.argsort(-novel_energy), np.arange(1, size + 1) / size
+    pairs = np.array([likenesses(excess, floor), nearness])[:, order][..., order]
     # Sorted within each band, so that a talker who is torn across bands counts once.
-    ranked = -np.sort(-by_band.mean(axis=-1)).mean(axis=0)
-    levels = np.log(
-        np.array([ranked, energy[order] / (energy.max() + SILENCE), 0 * ranked + ranked[0]]) + 1e-5
-    )
-    place = np.arange(1, size + 1) / size
-    prior = np.broadcast_arrays(place, place == 1, np.log(n_frames), 1)
-    cues = np.stack(
-        [10 * ranked, *levels, 10 * likeness, 10 * (smoothness[order] - smoothness[order[0]]), *prior], 1
-    )
+    ranked = -np.sort(-by_band.mean(axis=-1))
+    overall, low = ranked.mean(axis=0), ranked[: max(n_bands // 4, 1)].mean(axis=0)
+    levels = overall, low, np.append(overall[1:], overall[-1] / 3), energy[order] / (energy.max() + SILENCE)
+    smoothness = 10 * smoothness[order]
+    cues = [*np.log(np.array(levels) + 1e-4), *10 * np.tril(pairs, -1).max(axis=-1), smoothness]
+    cues += [(smoothness - smoothness[0]) * place, place, place == 1, np.log(n_frames), 1]
     # The first and last frames hold the step with which any sound begins and ends.
     inner = by_band[..., OVERLAP:-OVERLAP] if n_frames > 3 * OVERLAP else by_band
-    return Evidence(order, cues, bool(inner.mean(axis=(0, 2)).max() < _LEAST_NOVELTY))
+    is_steady = bool(inner.mean(axis=(0, 2)).max() < _LEAST_NOVELTY)
+    return Evidence(order, np.stack(np.broadcast_arrays(*cues), axis=1), is_steady)
 
 
 def likeliest_count(long: Evidence, short: Evidence, least_log_odds: float) -> int:
     log_odds = long.cues @ WEIGHTS[0] + short.cues @ WEIGHTS[1] - least_log_odds
-    # One real talker can be torn in a few loud bands. A second one is novel in many, at the short window too.
-    log_odds[1] -= _TORN_LOG_ODDS * (short.cues[1, 0] < _TORN_NOVELTY * short.cues[0, 0])
     return 1 + int(np.argmax(np.cumsum([0, *log_odds[1:]])))

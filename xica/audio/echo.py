@@ -98,10 +98,8 @@ class Dereverberator(NamedTuple):
             raise ValueError(
                 f"{n_usable * size / OVERLAP / sample_rate:.2g} s of sound are too short to dereverberate."
             )
-        [frames], weights = (
-            framed([audio], size),
-            move_like(np.float64(usable(size, _DELAY + taps - 1)), audio),
-        )
+        [frames] = framed([audio], size)
+        weights = move_like(np.float64(usable(size, _DELAY + taps - 1)), audio)
         return cls(_fit_predictor(analyse(frames, "hann"), taps, _DELAY, _N_ITER, weights), size)
 
     def dried(self, blocks: Iterable[Array], n_samples: int) -> Iterator[Array]:

@@ -27,7 +27,7 @@ from .images import SILENCE, heard_rows, smooth_over_frequency, source_powers, u
 
 JOINT_METHODS = {"auxiva": TIED_MODELS["gauss"], "ilrma": LowRank(2)}
 METHODS = ("auto", "auxica", *JOINT_METHODS)
-_SWEEPS_PER_SOURCE, _MOST_SWEEPS = 6, 30
+_FIRST_SWEEPS, _SWEEPS_PER_SOURCE, _MOST_SWEEPS = 8, 2, 20
 _MOST_REFINING_SWEEPS = 6
 _JOINT_SWEEPS = 200
 _JOINT_TOL = 3e-3
@@ -74,15 +74,12 @@ class DemixingEstimator:
     def fit(self, X: Array, earlier: Filters | None = None) -> Filters:
         """X is (bins, microphones, frames), without the last bin. It goes on from `earlier` filters."""
         (X, peak), (n_bins, n_microphones, n_frames) = levelled(X[None, ...]), X.shape
-        fit, start = (
-            self._fit_by_bin,
-            Start(None if earlier is None else earlier.demixing[None, ...] * peak, ()),
-        )
+        fit = self._fit_by_bin
+        start = Start(None if earlier is None else earlier.demixing[None, ...] * peak, ())
         if model := JOINT_METHODS.get(self.method):
             fit = IVAFit(self.kernels, "auto", model, self.n_sources, _JOINT_TOL, _JOINT_SWEEPS).__call__
-            start = Start(
-                np.eye(self.n_sources, n_microphones), model.start(n_bins, self.n_sources, n_frames, 0)
-            )
+            parameters = model.start(n_bins, self.n_sources, n_frames, 0)
+            start = Start(np.eye(self.n_sources, n_microphones), parameters)
             start = mapped(lambda array: move_like(array, X), start.for_each(X, (1,)))
         with own_threads(X):
             found = fit_by_rank(self.kernels, X, self.n_sources, False, fit, start)
@@ -95,7 +92,7 @@ class DemixingEstimator:
         W, size = first_estimate(kernels, white, start).W, Z.shape[-2]
         if size > 1:
             if start.demixing is None:
-                W = sweep_by_bin(kernels, Z, W, min(_SWEEPS_PER_SOURCE * size, _MOST_SWEEPS))
+                W = sweep_by_bin(kernels, Z, W, min(_FIRST_SWEEPS + _SWEEPS_PER_SOURCE * size, _MOST_SWEEPS))
             W = permuted(W, align(kernels, Z, *heard_rows(kernels, W, dewhitening), self.bin_hz))
             for _ in range(min(size + 1, _MOST_REFINING_SWEEPS)):
                 (rows,) = kernels.run(_partial_projection_back, None, W, dewhitening)

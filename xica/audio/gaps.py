@@ -28,10 +28,8 @@ class Gaps:
 
     def filled(self, X: Array, first: int) -> tuple[Array, bool]:
         """The spectra of frames from that number on, and whether none was missing."""
-        ends = (first + 1 + np.arange(X.shape[-1])) * (self._size // OVERLAP)
-        is_present = (ends - (1 - _EDGE) * self._size >= self._starts) & (
-            ends - _EDGE * self._size <= self._stops
-        )
+        ends, edge = (first + 1 + np.arange(X.shape[-1])) * (self._size // OVERLAP), _EDGE * self._size
+        is_present = (ends - self._size + edge >= self._starts) & (ends - edge <= self._stops)
         xp, start = namespace(X), 0
         for present, run in itertools.groupby(is_present.T.tolist()):
             frames = slice(start, start := start + len(list(run)))
@@ -44,6 +42,5 @@ class Gaps:
         xp, kept = namespace(self._covariance), move_like(np.array(is_present, float), self._covariance)
         known = self._covariance * kept
         ridge = _RIDGE * diagonal(xp, self._covariance) + (1 - kept[:, None]) + SILENCE
-        return known @ solve_definite(
-            xp, kept[:, None] * known + ridge * identity(xp, known), identity(xp, known)
-        )
+        eye = identity(xp, known)
+        return known @ solve_definite(xp, kept[:, None] * known + ridge * eye, eye)

@@ -19,12 +19,8 @@ def unit_rows_and_images(xp: Namespace, W: Array, dewhitening: Array) -> tuple[A
 
 def source_powers(kernels: Evaluator, Z: Array, W: Array) -> Array:
     xp = namespace(Z)
-    return kernels.map(
-        _powers,
-        Z,
-        xp.empty((*W.shape[:2], Z.shape[2]), dtype=xp.float32, device=Z.device),
-        xp.astype(W, Z.dtype),
-    )
+    out = xp.empty((*W.shape[:2], Z.shape[2]), dtype=xp.float32, device=Z.device)
+    return kernels.map(_powers, Z, out, xp.astype(W, Z.dtype))
 
 
 def _powers(xp: Namespace, Z: Array, W: Array) -> tuple[Array]:

@@ -109,12 +109,8 @@ class Job:
             with working_on(talkers):
                 xp, heard, length = namespace(talkers), join(held, 1), talkers.shape[-1]
                 held[:] = [heard[:, length:]]
-                own = [
-                    talkers[k, number if self.is_everywhere else 0, :]
-                    for k, number in enumerate(self.references)
-                ]
-                if own:
-                    self.activity.add(xp.stack(own))
+                if rows := [number * self.is_everywhere for number in self.references]:
+                    self.activity.add(xp.stack([talkers[k, row, :] for k, row in enumerate(rows)]))
                 talkers = xp.astype(talkers, heard.dtype) * self._reader.peak
                 total = xp.sum(talkers[count if talkers.shape[0] > count else 0 :, ...], axis=0)
                 block = xp.concat([talkers[:count, ...], (heard[:, :length] - total)[None, ...]])
@@ -126,22 +122,19 @@ class Job:
         for frames in framed(self._reader.cleaned(blocks), self.size):
             xp, n_frames = namespace(frames), frames.shape[1]
             if not self._splitter:
-                yield xp.zeros(
-                    (1, len(self.channels), *frames.shape[1:]), dtype=frames.dtype, device=frames.device
-                )
+                shape = 1, len(self.channels), *frames.shape[1:]
+                yield xp.zeros(shape, dtype=frames.dtype, device=frames.device)
             elif n_frames:
                 with working_on(frames):
                     X, is_complete = self._gaps.filled(analyse(frames, WINDOW)[:-1, ...], first)
-                    images = dict(
-                        zip(microphones, self._splitter.images(X, microphones, is_complete), strict=True)
-                    )
+                    found = self._splitter.images(X, microphones, is_complete)
+                    images = dict(zip(microphones, found, strict=True))
                     heard = [images[number] for number in self.channels]
                     if len(images) > len(heard):
                         own = [images[number][:, k : k + 1, :] for k, number in enumerate(self.references)]
                         heard = [join([*own, xp.sum(heard[0], axis=1, keepdims=True)], 1)]
-                    frames = join(
-                        [synthesise(pad(Y, Y.shape[0] + 1, 0), WINDOW)[:, None, ...] for Y in heard], 1
-                    )
+                    parts = (synthesise(pad(Y, Y.shape[0] + 1, 0), WINDOW) for Y in heard)
+                    frames = xp.stack(list(parts), axis=1)
                 yield frames
             first += n_frames
 
@@ -191,8 +184,7 @@ class Job:
         if not count or (probe.evidence.is_steady and rank > 1):
             text = f"{name} holds only steady sound, such as tones or noise, which is left in the residual."
             warnings.warn(text, IdentifiabilityWarning, stacklevel=_CALLER)
+        if not count:
+            return size, None
         is_long = self._reader.n_blocks > 1
-        splitter = count and LinearSplitter(
-            probe, count, n_wanted, prober.pauses, is_long, options.dereverberate
-        )
-        return size, splitter or None
+        return size, LinearSplitter(probe, count, n_wanted, prober.pauses, is_long, options.dereverberate)

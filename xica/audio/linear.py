@@ -27,10 +27,8 @@ class LinearSplitter:
         """For each of these microphones, the spectra of all talkers in the next block."""
         xp, shares = namespace(X), self._shares
         filters = self._tracker.filters_for(X, is_complete) if self._tracker else self._filters
-        Y, mixing = (
-            self._kernels.transform(with_bits(xp, filters.demixing, 32), X),
-            with_bits(xp, filters.mixing, 32),
-        )
+        Y = self._kernels.transform(with_bits(xp, filters.demixing, 32), X)
+        mixing = with_bits(xp, filters.mixing, 32)
         if Y.shape[1] == 1:  # One channel cannot tell a talker from noise.
             return [mixing[:, number, :, None] * Y for number in microphones]
         powers = group_powers(power(xp, Y))
@@ -39,6 +37,5 @@ class LinearSplitter:
         talkers = shares.variances(powers)
         if self._is_dry:
             mixing = pad(mixing[..., : self.count], mixing.shape[-1], -1)
-        return [
-            shares.images(Y, talkers, mixing[:, number, :])[:, : self._n_wanted, :] for number in microphones
-        ]
+        images = (shares.images(Y, talkers, mixing[:, number, :]) for number in microphones)
+        return [image[:, : self._n_wanted, :] for image in images]

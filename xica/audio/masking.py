@@ -20,15 +20,7 @@ from .._core.backends import (
 from .._core.checks import check_count, check_positive
 from .._core.inputs import as_floating
 from .._core.interfaces import Array, PerSample
-from .._core.linalg import (
-    adjoint,
-    identity,
-    orthogonalise,
-    power,
-    row_power,
-    solve_definite,
-    with_bits,
-)
+from .._core.linalg import adjoint, identity, orthogonalise, power, row_power, solve_definite, with_bits
 from .._core.loop import MAX_ITER
 from .._core.samples import own_threads
 from .._core.stacks import flat, grouped, join, pad, spans
@@ -109,10 +101,8 @@ def cacgmm(
     """
     given, place = as_complex_spectra(X), resolve_backend(backend)
     *batch, n_bins, size, n_frames = given.shape
-    count, n_iter = (
-        check_count("n_sources", n_sources, 1, MAX_SOURCES),
-        check_count("n_iter", n_iter, 0, MAX_ITER),
-    )
+    count = check_count("n_sources", n_sources, 1, MAX_SOURCES)
+    n_iter = check_count("n_iter", n_iter, 0, MAX_ITER)
     if not 2 <= size <= min(MAX_MICROPHONES, n_frames - 1):
         raise ValueError(
             f"X has {size} channels and {n_frames} frames, and EM needs 2 to {MAX_MICROPHONES} channels "
@@ -170,9 +160,8 @@ class MaskSplitter(NamedTuple):
         for _ in range(_JOINT_STEPS):
             masks = _with_prior(likelihoods, _prior(masks))
         (n_bins, count, n_frames), size = masks.shape, Z.shape[1]
-        most = (sizes.HOST_TILE_ENTRIES if on_host(X) else sizes.GPU_TILE_ENTRIES)[1] // (
-            count * size * n_frames
-        )
+        entries = max(sizes.HOST_TILE_ENTRIES if on_host(X) else sizes.GPU_TILE_ENTRIES)
+        most = entries // (count * size * n_frames)
         rows = xp.take(self.dewhitening, move_like(np.array(microphones), X), axis=1)
         parts = (Z, masks, self.mixture.covariances, rows)
         heard = join([_wiener_images(*(part[bins, ...] for part in parts)) for bins in spans(n_bins, most)])
@@ -196,10 +185,8 @@ def _wiener_images(Z: Array, masks: Array, B: Array, rows: Array) -> Array:
     xp, (n_bins, count, size, _) = namespace(Z), B.shape
     eye = identity(xp, B)
     B = B + _RIDGE * eye
-    variances = masks * xp.real(
-        xp.vecdot(Z[:, None, ...], solve_definite(xp, B, eye) @ Z[:, None, ...], axis=-2)
-    )
-    variances = xp.astype(xp.abs(variances) + SILENCE**0.5, Z.dtype)
+    distances = xp.vecdot(Z[:, None, ...], solve_definite(xp, B, eye) @ Z[:, None, ...], axis=-2)
+    variances = xp.astype(masks * xp.abs(distances) + SILENCE**0.5, Z.dtype)
     total = xp.reshape(variances.mT @ xp.reshape(B, (n_bins, count, -1)), (n_bins, -1, size, size))
     pulled = solve_definite(xp, total, Z.mT[..., None])[..., 0].mT
     return variances[:, :, None, :] * (rows[:, None, ...] @ B @ pulled[:, None, ...])
@@ -237,9 +224,7 @@ def _random_start(X: Array, count: int, seed: int | None) -> Mixture:
     n_bins, size, _ = X.shape
     axes = np.random.default_rng(seed).normal(size=(count, size, 1, 2)) @ [1, 1j]
     B = np.eye(size) + axes * axes.conj().mT
-    return _given_start(
-        (np.full(count, 1 / count), B / np.trace(B.T).real[:, None, None]), X, (n_bins, count)
-    )
+    return _given_start((np.full(count, 1 / count), B), X, (n_bins, count))
 
 
 def _given_start(init: CACGMMResult | tuple[Array, Array], X: Array, shape: tuple[int, ...]) -> Mixture:
@@ -258,7 +243,5 @@ def _given_start(init: CACGMMResult | tuple[Array, Array], X: Array, shape: tupl
         ) from None
     weights, B = weights.reshape(-1, shape[-1], 1), B.reshape(-1, shape[-1], size, size)
     B = B / np.trace(B, axis1=-2, axis2=-1)[..., None, None]
-    return Mixture(
-        xp.astype(move_like(weights.copy(), X), xp.real(X[:0, ...]).dtype),
-        xp.astype(move_like(B, X), X.dtype),
-    )
+    B = xp.astype(move_like(B, X), X.dtype)
+    return Mixture(xp.astype(move_like(weights.copy(), X), xp.real(B).dtype), B)

@@ -32,10 +32,8 @@ class Memory:
         for number, own in zip(frames, powers.T.astype(float), strict=True):
             if number in self.frames:
                 self._amplitudes[number] = self._peaks[number] * own**0.5
-        numbers, amplitudes = (
-            np.array(list(self._amplitudes))[::-1],
-            np.array(list(self._amplitudes.values())[::-1]),
-        )
+        numbers = np.array(list(self._amplitudes))[::-1]
+        amplitudes = np.array(list(self._amplitudes.values()))[::-1]
         is_loudest = amplitudes.argmax(axis=1)[:, None] == np.arange(len(powers))
         is_kept = is_loudest & (np.cumsum(is_loudest, axis=0) <= _KEPT_SHARE * self._n_recent)
         if len(frames) > 1:

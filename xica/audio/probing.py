@@ -10,25 +10,23 @@ from .._kernels import Kernels
 from .counting import Evidence, gather_evidence, likeliest_count
 from .filters import DemixingEstimator, Filters
 from .frames import OVERLAP, window_size
-from .images import BINS_PER_GROUP
+from .images import BINS_PER_GROUP, source_powers
 from .recording import SHORTEST_FIRST_WINDOW_MS, fewest_frames
-from .sharing import fit_shares, group_loudness, output_powers, pause_powers
+from .sharing import fit_shares, group_loudness, group_powers, pause_powers
 from .survey import Sample
 
-_WINDOW_MS_AT_ONE_SECOND, _STEREO_WINDOW_MS = 152, 290
+_WINDOW_MS_AT_ONE_SECOND, _WINDOW_GROWTH = 200, 0.38  # The second is a power of the length.
 _FIRST_WINDOW_MS, _SHORTEST_WINDOW_MS = (SHORTEST_FIRST_WINDOW_MS, 640), 48
-_LOW_HZ, _LOW_SHARE = (
-    4000,
-    0.8,
-)  # Probes take the bins below this, or as many as hold this share of the power.
+# Probes take the bins below this frequency, or as many as hold this share of the power.
+_LOW_HZ, _LOW_SHARE = 4000, 0.8
 # What one filter cannot catch of a talker spills into the spare outputs. Where that is late echo, halving the
 # window about triples it. So the window is halved only while the spill falls by this factor.
 _FALL = 0.8
-# With few frames for each output, ICA overfits, which spills too. Then only a dry room bears a shorter
-# window, and a few spare outputs are better than many.
-_FEW_FRAMES_PER_OUTPUT, _FALL_IF_FEW, _DRY_SPILL, _MOST_RISE_IF_DRY, _N_SPARE = 14, 0.4, 0.02, 3, 2
-# Much spill at both windows, and little noise, means that talkers move.
-_MOVING_SPILL, _MOST_RISE_IF_MOVING, _LITTLE_NOISE = 0.11, 1.4, 0.05
+# With few frames for each output, ICA overfits. Then a dry room, where little spills, bears a shorter window.
+# Elsewhere a few spare outputs are better than many.
+_FEW_FRAMES_PER_OUTPUT, _DRY_SPILL, _N_SPARE = 14, 0.03, 2
+# Much spill that hardly depends on the window, with little noise, means that talkers move.
+_MOVING_SPILL, _MOST_RISE_IF_MOVING, _LITTLE_NOISE = 0.09, 1.4, 0.05
 
 
 class Probe(NamedTuple):
@@ -47,9 +45,7 @@ def first_window(sample: Sample, window_ms: float | None, is_joint: bool) -> int
     n_windows = fewest_frames(n_microphones) / OVERLAP
     if window_ms is None:
         shortest, longest = _FIRST_WINDOW_MS
-        balanced = _WINDOW_MS_AT_ONE_SECOND * math.sqrt(n_samples / rate)
-        if n_microphones == 2:  # Two outputs need few frames.
-            balanced = max(balanced, _STEREO_WINDOW_MS)
+        balanced = _WINDOW_MS_AT_ONE_SECOND * (n_samples / rate) ** _WINDOW_GROWTH
         # IVA and ILRMA fall into swapped bands more often as frames get fewer.
         preferred = min(balanced, longest) / (2 if is_joint else 1)
         window_ms = max(shortest, min(preferred, 500 * n_samples / rate / n_windows))
@@ -80,20 +76,23 @@ class Prober:
         if not 1 < count < self._rank or self._has_few_frames(size):
             return False
         (spill, _), (shorter, noise) = self._spill(size, count), self._spill(_half(size), count)
-        return _MOVING_SPILL < shorter < _MOST_RISE_IF_MOVING * spill and noise < _LITTLE_NOISE
+        return (
+            max(_MOVING_SPILL, _FALL * spill) < shorter < _MOST_RISE_IF_MOVING * spill
+            and noise < _LITTLE_NOISE
+        )
 
     def best_window(self, size: int, count: int) -> int:
         if not 0 < count < self._rank:
             return size
-        fall = most_rise = _FALL_IF_FEW if self._has_few_frames(size) else _FALL
         if count == 1:  # No other talker has to be cancelled, and noise is better told from speech.
-            most_rise = math.inf
-        elif self._has_few_frames(size) and self._spill(size, count)[0] < _DRY_SPILL:
-            most_rise = _MOST_RISE_IF_DRY
+            return _half(size)
+        if self._has_few_frames(size):
+            is_dry = count + _N_SPARE < self._rank and self._spill(_half(size), count)[0] < _DRY_SPILL
+            return _half(size) if is_dry else size
         while 1000 * _half(size) >= _SHORTEST_WINDOW_MS * self._sample.sample_rate and (
-            self._spill(_half(size), count)[0] < most_rise * self._spill(size, count)[0]
+            self._spill(_half(size), count)[0] < _FALL * self._spill(size, count)[0]
         ):
-            size, most_rise = _half(size), fall
+            size = _half(size)
         return size
 
     def best_n_outputs(self, size: int, count: int) -> int:
@@ -112,9 +111,8 @@ class Prober:
             if not self._low_share:
                 totals = to_numpy(xp.cumulative_sum(xp.sum(power(xp, X), axis=(1, 2))))
                 self._low_share = max(2 * _LOW_HZ / bin_hz / size, (totals < _LOW_SHARE * totals[-1]).mean())
-            self._probes[key] = self._fitted(
-                DemixingEstimator(key[2], method, bin_hz, self._kernels), X, size
-            )
+            estimator = DemixingEstimator(key[2], method, bin_hz, self._kernels)
+            self._probes[key] = self._fitted(estimator, X, size)
         return self._probes[key]
 
     def realigned(self, probe: Probe, size: int) -> Probe:
@@ -125,10 +123,8 @@ class Prober:
         self, estimator: DemixingEstimator, X: Array, size: int, earlier: Filters | None = None
     ) -> Probe:
         xp, filters, n_low = namespace(X), estimator.fit(X, earlier), self._n_low(size)
-        powers, mixing = (
-            output_powers(self._kernels, filters, X),
-            with_bits(xp, filters.mixing[:n_low, ...], 32),
-        )
+        powers = group_powers(source_powers(self._kernels, X, filters.demixing))
+        mixing = with_bits(xp, filters.mixing[:n_low, ...], 32)
         found = gather_evidence(powers[: n_low // BINS_PER_GROUP, ...] * group_loudness(mixing), mixing)
         order = move_like(found.order, X)
         return Probe(estimator, filters.in_order(order), xp.take(powers, order, axis=1), found)
@@ -141,17 +137,12 @@ class Prober:
         if (size, count) not in self._spills:
             probe, n_low = self.probe(size, is_low=True), self._n_low(size)
             xp, loudness = namespace(probe.powers), group_loudness(probe.filters.mixing[:n_low, ...])
-            shares, talkers = fit_shares(
-                probe.powers[: loudness.shape[0], ...], loudness, count, self.pauses, size
-            )
-            parts = xp.concat(
-                [shares.gains @ xp.mean(talkers, axis=-1, keepdims=True), shares.noise], axis=-1
-            )
-            speech, noise = to_numpy(xp.sum(loudness * parts, axis=0)).T
-            self._spills[size, count] = (
-                speech[count:].sum() / speech[:count].sum(),
-                noise.sum() / speech[:count].sum(),
-            )
+            powers = probe.powers[: loudness.shape[0], ...]
+            shares, talkers = fit_shares(powers, loudness, count, self.pauses, size)
+            parts = [shares.gains @ xp.mean(talkers, axis=-1, keepdims=True), shares.noise]
+            speech, noise = to_numpy(xp.sum(loudness * xp.concat(parts, axis=-1), axis=0)).T
+            own = speech[:count].sum()
+            self._spills[size, count] = speech[count:].sum() / own, noise.sum() / own
         return self._spills[size, count]
 
 

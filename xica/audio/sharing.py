@@ -14,22 +14,21 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.backends import move_like, namespace
-from .._core.interfaces import Array, Evaluator
+from .._core.interfaces import Array
 from .._core.linalg import power, with_bits
 from .._core.stacks import grouped
 from .alignment import pooled
-from .filters import Filters
 from .frames import window_size
-from .images import BINS_PER_GROUP, SILENCE, smooth_groups, source_powers
+from .images import BINS_PER_GROUP, SILENCE, smooth_groups
 from .survey import Sample
 
-_N_UPDATES = 5
-_FIRST_LEAKAGE, _FIRST_ECHO = 0.01, 0.1  # G for another talker's output, and for a spare one.
+_N_UPDATES = 8
+_FIRST_LEAKAGE, _FIRST_ECHO = 0.07, 0.5  # G for another talker's output, and for a spare one.
 _LEAST_POWER, _LEAST_KEPT = 1e-8, 0.05
 _FLOOR_QUANTILE = 0.2
 # The pauses between syllables show in short frames. The noise is at most this many times their power.
 _PAUSE_WINDOW_MS, _PAUSE_QUANTILE, _BINS_PER_BAND, _MOST_NOISE = 32, 0.1, 8, 3
-_OVERSUBTRACTION = 1.8, 3  # For one talker, who is often wanted whole, and for several.
+_OVERSUBTRACTION = 1.8, 4  # For one talker, who is often wanted whole, and for several.
 
 
 class Shares(NamedTuple):
@@ -63,17 +62,11 @@ def group_powers(powers: Array) -> Array:
     return pooled(powers, BINS_PER_GROUP) / BINS_PER_GROUP + _LEAST_POWER
 
 
-def output_powers(kernels: Evaluator, filters: Filters, X: Array) -> Array:
-    return group_powers(source_powers(kernels, X, filters.demixing))
-
-
 def group_loudness(mixing: Array) -> Array:
     """The power that all microphones hear of a unit of each output: (groups, outputs, 1)."""
     xp = namespace(mixing)
-    return (
-        with_bits(xp, pooled(xp.sum(power(xp, mixing), axis=1), BINS_PER_GROUP), 32)[..., None]
-        / BINS_PER_GROUP
-    )
+    sums = pooled(xp.sum(power(xp, mixing), axis=1), BINS_PER_GROUP)
+    return with_bits(xp, sums, 32)[..., None] / BINS_PER_GROUP
 
 
 def steady_floor(powers: Array) -> Array:
@@ -100,9 +93,8 @@ def fit_shares(powers: Array, loudness: Array, count: int, pauses: Array, size: 
     def capped(noise: Array) -> Array:
         # A long window has no pause, so its floor holds speech too.
         heard = is_member @ xp.sum(noise * loudness, axis=1)
-        return (
-            noise * (is_member.mT @ xp.minimum(ceilings / (heard + SILENCE), 1.0))[..., None] + _LEAST_POWER
-        )
+        kept = is_member.mT @ xp.minimum(ceilings / (heard + SILENCE), 1.0)
+        return noise * kept[..., None] + _LEAST_POWER
 
     first = np.full((n_outputs, count), _FIRST_ECHO, np.float32)
     first[:count] = np.where(np.eye(count), 1, _FIRST_LEAKAGE)
@@ -111,9 +103,7 @@ def fit_shares(powers: Array, loudness: Array, count: int, pauses: Array, size: 
     for _ in range(_N_UPDATES):
         precision = 1 / (shares.gains @ talkers + shares.noise)
         pull = powers * precision**2
-        noise = (
-            shares.noise * xp.sum(pull, axis=-1, keepdims=True) / xp.sum(precision, axis=-1, keepdims=True)
-        )
+        noise = shares.noise * (xp.sum(pull, axis=-1) / xp.sum(precision, axis=-1))[..., None]
         shares = Shares(shares.gains * (pull @ talkers.mT) / (precision @ talkers.mT), capped(noise))
         talkers = shares.better_variances(powers, talkers)
     return shares, talkers

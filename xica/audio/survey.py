@@ -125,10 +125,8 @@ def _loud_excerpts(
     blocks: Iterable[tuple[int, Array]], n_microphones: int, rate: float
 ) -> list[tuple[int, Array]]:
     """A weighted reservoir sample. Louder excerpts are likelier, so that pauses do not crowd out speech."""
-    generator, room = (
-        np.random.default_rng(0),
-        np.clip(_SAMPLE_ENTRIES / n_microphones / rate, *_SAMPLE_S) * rate,
-    )
+    generator = np.random.default_rng(0)
+    room = np.clip(_SAMPLE_ENTRIES / n_microphones / rate, *_SAMPLE_S) * rate
     kept: list[tuple[float, int, Array]] = []
     for position, block in blocks:
         xp, parts = namespace(block), list(spans(block.shape[1], int(_EXCERPT_S * rate)))
@@ -147,10 +145,8 @@ def _taps(sharpness: Array, is_live: Array) -> Array:
     loud = np.quantile(sharpness[:, is_live], 0.95, axis=1, keepdims=True)
     channels, ticks = np.nonzero(sharpness > _TAP_OVER_LOUD * loud)
     nearby = np.clip(ticks[:, None] + np.arange(-_NEARBY_TICKS, _NEARBY_TICKS + 1), 0, len(is_live) - 1)
-    taps = ticks[
-        sharpness[channels, ticks]
-        > _TAP_OVER_NEARBY * np.median(sharpness[channels[:, None], nearby], axis=1)
-    ]
+    around = np.median(sharpness[channels[:, None], nearby], axis=1)
+    taps = ticks[sharpness[channels, ticks] > _TAP_OVER_NEARBY * around]
     n_knocks = len(np.unique(taps // _NEARBY_TICKS))
     return taps if n_knocks <= max(_MOST_TAPS_PER_S * _TICK_S * is_live.sum(), 2) else taps[:0]
 

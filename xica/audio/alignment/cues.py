@@ -14,7 +14,7 @@ from ..steps import Steps
 # and each cue fades with the gap between two bands over its reach.
 DOMINANCE_REACH_HZ = 8
 OCTAVE_WEIGHT, OCTAVE_TOLERANCE = 0.07, 1.4  # Dominance counts again an octave apart, within so many bands.
-DIRECTION_WEIGHT, DIRECTION_SHARE_BETWEEN_BANDS, DIRECTION_REACH_HZ = 0.2, 0.25, 100
+DIRECTION_WEIGHT, DIRECTION_SHARE_BETWEEN_BANDS, DIRECTION_REACH_HZ = 0.2, 0.6, 100
 ENVELOPE_WEIGHT, ENVELOPE_REACH_HZ = 0.1, 400
 
 _POWER_FLOOR = 1e-30
