@@ -14,7 +14,7 @@ from .._core.interfaces import Array
 from .._core.linalg import adjoint, power
 from .._core.stacks import grouped, join, pad
 from .frames import OVERLAP
-from .images import BINS_PER_GROUP, SILENCE, smooth_groups
+from .images import BINS_PER_GROUP, SILENCE, smooth_groups, unit_columns
 from .sharing import steady_floor
 
 # Fitted by benchmarks/talker_count.py: for each window, a weight for each column of `Evidence.cues`.
@@ -74,8 +74,7 @@ def gather_evidence(heard: Array, mixing: Array) -> Evidence:
     n_bands = min(_BANDS, n_groups)
     by_band = xp.mean(grouped(novel[: n_groups - n_groups % n_bands, ...], n_bands), axis=1)
     # A talker's direction turns slowly with the frequency, and that of an echo at random.
-    directions = mixing[mixing.shape[0] // 8 :, ...]
-    directions = directions / xp.sqrt(xp.sum(power(xp, directions), axis=1, keepdims=True) + SILENCE)
+    directions = unit_columns(mixing[mixing.shape[0] // 8 :, ...])
     step = max(mixing.shape[0] // _DIRECTION_STEPS, 1)
     smoothness = xp.mean(
         power(xp, xp.vecdot(directions[step:, ...], directions[:-step, ...], axis=-2)), axis=0

@@ -41,6 +41,12 @@ def _heard(xp: Namespace, _: None, W: Array, dewhitening: Array) -> tuple[Array,
     return length * unit, orthogonalise(xp, images / length + SILENCE)
 
 
+def unit_columns(mixing: Array) -> Array:
+    """The sources' directions."""
+    xp = namespace(mixing)
+    return mixing / xp.sqrt(xp.sum(power(xp, mixing), axis=1, keepdims=True) + SILENCE)
+
+
 def first_good_microphones(levels: Array) -> list[int]:
     """From (microphones, sources) levels on the host, the first that hears each within 20 dB of the best."""
     return (levels >= 0.01 * levels.max(axis=0)).argmax(axis=0).tolist()

@@ -8,13 +8,13 @@ import numpy as np
 
 from .._core.backends import move_like, namespace, to_numpy
 from .._core.interfaces import Array
-from .._core.linalg import identity, power, row_power, tiny, to_double, with_bits
+from .._core.linalg import adjoint, identity, power, row_power, tiny, to_double, with_bits
 from .._core.samples import covariance
 from .._core.stacks import indices
 from ..metrics.assignment import assign
 from .counting import likenesses, novelty
 from .filters import DemixingEstimator, Filters, levelled
-from .images import SILENCE, first_good_microphones, smooth_over_frequency
+from .images import SILENCE, first_good_microphones, smooth_over_frequency, unit_columns
 from .recording import fewest_frames
 from .sharing import group_powers
 
@@ -26,7 +26,7 @@ _ALIKE = 0.35
 _ACTIVE_LEVEL = 0.25  # Of a talker's usual power. A fainter output holds only leakage and noise.
 _NEWCOMER = 0.3  # Of the highest novelty.
 _LEAST_VARIANCE = 1e-3
-_LEAST_SHARE = 1e-2
+_LEAST_DISTANCE = 1e-3  # The squared sine of the angle between two directions.
 
 
 class Tracker:
@@ -77,16 +77,14 @@ class Tracker:
         self._known = [self._matched(self._known[0]), fresh]
 
     def _matched(self, filters: Filters) -> Filters:
-        """The filters, with each source on the output at which the guide's filters pass most of its power.
+        """The filters, with each source on the output at which the guide has the nearest direction.
 
-        A talker who has not moved passes at one output alone and so keeps it. Those who moved take the rest.
+        A talker who has not moved matches far more closely than any other pair, and so keeps their output.
         """
-        xp, mixing = namespace(filters.mixing), filters.mixing[self._low, ...]
-        passed = power(xp, self._guide.to(self._references)[self._low, ...] @ mixing)
-        total = xp.sum(passed, axis=1, keepdims=True)
-        loudness = xp.sqrt(xp.sum(power(xp, mixing), axis=1, keepdims=True))
-        fit = xp.log(passed / (total + tiny(xp, total)) + _LEAST_SHARE) * (loudness / xp.max(loudness))
-        return filters.in_order(assign(with_bits(xp, xp.sum(fit, axis=0, keepdims=True), 32))[0, :])
+        xp = namespace(filters.mixing)
+        old, new = (unit_columns(own.mixing[self._low, ...]) for own in (self._guide, filters))
+        closeness = xp.mean(xp.log(1 + _LEAST_DISTANCE - power(xp, adjoint(xp, old) @ new)), axis=0) ** 2
+        return filters.in_order(assign(with_bits(xp, closeness[None, ...], 32))[0, :])
 
     def _outputs(self, filters: Filters, probe: Array) -> Array:
         matrices = with_bits(namespace(probe), filters.to(self._references)[self._low, ...], 32)
