@@ -4,6 +4,7 @@ import argparse
 import collections
 import itertools
 
+import alignment_weights
 import hard_scenes
 import meetings
 import numpy as np
@@ -37,6 +38,8 @@ def simulated_scenes():
     for scene in (*map(meetings.meeting, numbers), *map(meetings.restless, (*range(40), *range(40, 80, 2)))):
         yield scene.audio, scene.sample_rate, len(scene.references)
     yield from named_scenes(FITTING_SEEDS)
+    for scene in alignment_weights.draw_scenes(alignment_weights.FITTING_SEED, 48):
+        yield scene.audio, scene.sample_rate, len(scene.references)
 
 
 def named_scenes(chosen):

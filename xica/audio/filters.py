@@ -27,7 +27,7 @@ from .images import SILENCE, heard_rows, smooth_over_frequency, source_powers, u
 
 JOINT_METHODS = {"auxiva": TIED_MODELS["gauss"], "ilrma": LowRank(2)}
 METHODS = ("auto", "auxica", *JOINT_METHODS)
-_FIRST_SWEEPS, _SWEEPS_PER_SOURCE, _MOST_SWEEPS = 8, 2, 20
+_SWEEPS_PER_SOURCE, _MOST_SWEEPS = 6, 24
 _MOST_REFINING_SWEEPS = 6
 _JOINT_SWEEPS = 200
 _JOINT_TOL = 3e-3
@@ -92,7 +92,7 @@ class DemixingEstimator:
         W, size = first_estimate(kernels, white, start).W, Z.shape[-2]
         if size > 1:
             if start.demixing is None:
-                W = sweep_by_bin(kernels, Z, W, min(_FIRST_SWEEPS + _SWEEPS_PER_SOURCE * size, _MOST_SWEEPS))
+                W = sweep_by_bin(kernels, Z, W, min(_SWEEPS_PER_SOURCE * size, _MOST_SWEEPS))
             W = permuted(W, align(kernels, Z, *heard_rows(kernels, W, dewhitening), self.bin_hz))
             for _ in range(min(size + 1, _MOST_REFINING_SWEEPS)):
                 (rows,) = kernels.run(_partial_projection_back, None, W, dewhitening)

@@ -22,13 +22,13 @@ from .frames import window_size
 from .images import BINS_PER_GROUP, SILENCE, smooth_groups
 from .survey import Sample
 
-_N_UPDATES = 8
+_N_UPDATES = 7
 _FIRST_LEAKAGE, _FIRST_ECHO = 0.07, 0.5  # G for another talker's output, and for a spare one.
 _LEAST_POWER, _LEAST_KEPT = 1e-8, 0.05
 _FLOOR_QUANTILE = 0.2
 # The pauses between syllables show in short frames. The noise is at most this many times their power.
 _PAUSE_WINDOW_MS, _PAUSE_QUANTILE, _BINS_PER_BAND, _MOST_NOISE = 32, 0.1, 8, 3
-_OVERSUBTRACTION = 1.8, 4  # For one talker, who is often wanted whole, and for several.
+_OVERSUBTRACTION = 2.6, 4  # For one talker, who is often wanted whole, and for several.
 
 
 class Shares(NamedTuple):

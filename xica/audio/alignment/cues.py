@@ -14,9 +14,10 @@ from ..steps import Steps
 # and each cue fades with the gap between two bands over its reach.
 DOMINANCE_REACH_HZ = 8
 OCTAVE_WEIGHT, OCTAVE_TOLERANCE = 0.07, 1.4  # Dominance counts again an octave apart, within so many bands.
-DIRECTION_WEIGHT, DIRECTION_SHARE_BETWEEN_BANDS, DIRECTION_REACH_HZ = 0.2, 0.6, 100
+DIRECTION_WEIGHT, DIRECTION_SHARE_BETWEEN_BANDS, DIRECTION_REACH_HZ = 0.2, 0.25, 100
 ENVELOPE_WEIGHT, ENVELOPE_REACH_HZ = 0.1, 400
 
+_ENOUGH_FRAMES = 90  # With fewer, the cues in time are less sure, and directions count for more.
 _POWER_FLOOR = 1e-30
 _LEAST_SHARE_DEVIATION = 1e-2
 _FULL_WEIGHT_QUANTILE = 0.8  # Of the bins' power. Fainter bins count less, and louder ones no more.
@@ -83,7 +84,7 @@ def affinity(bands: Cues, widths: Array) -> Steps[Array]:
     """
     xp, (_, size, length) = namespace(bands.direction), bands.in_time.shape
     dominance, amplitude = bands.in_time[..., : length // 2], bands.in_time[..., length // 2 :]
-    weights = move_like(_pair_weights(widths.astype(np.float32)), dominance)[..., None, :, None]
+    weights = move_like(_pair_weights(widths.astype(np.float32), length // 2), dominance)[..., None, :, None]
     yield
     # Partials of one note rise and fall together, however far apart. Cubing keeps only such close matches.
     match = xp.maximum(_products(_unit(_centred(xp.sqrt(amplitude), 2))), 0.0)
@@ -97,7 +98,7 @@ def affinity(bands: Cues, widths: Array) -> Steps[Array]:
     return in_time + weights[1, ...] * _products(bands.direction)
 
 
-def _pair_weights(widths: Array) -> Array:
+def _pair_weights(widths: Array, n_frames: int) -> Array:
     """For dominance, direction and envelope, the weight of each pair of bands: (3, bands, bands)."""
     centres = np.cumsum(widths) - widths / 2
     gap = abs(centres - centres[:, None])
@@ -105,6 +106,7 @@ def _pair_weights(widths: Array) -> Array:
     octave = OCTAVE_WEIGHT / (1 + np.minimum(off_octave, off_octave.T) ** 4)
     dominance = 1 / (1 + gap / DOMINANCE_REACH_HZ) ** 2 + octave
     direction = DIRECTION_SHARE_BETWEEN_BANDS / (1 + gap / DIRECTION_REACH_HZ) ** 2
+    direction *= max(_ENOUGH_FRAMES / n_frames, 1)
     return np.stack([dominance, direction, ENVELOPE_WEIGHT / (1 + gap / ENVELOPE_REACH_HZ)]) * (gap > 0)
 
 

@@ -9,7 +9,7 @@ from ..._core.stacks import flat, grouped, indices, pad
 from ...metrics.assignment import assign
 from ..steps import Steps
 
-_POLISHING_ROUNDS = 3
+_POLISHING_ROUNDS = 2
 
 
 def identity_orders(like: Array) -> Array:
