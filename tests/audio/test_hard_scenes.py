@@ -25,7 +25,8 @@ def scenes(data_dir, monkeypatch):
         ("spare_4m1t", 0),
         ("spare_6m2t", 19.5),
         ("diffuse5_4m2t", 11),
-        ("point5_4m2t", 14),
+        ("point5_4m2t", 15.5),
+        ("short_4m2t", 10.5),
         ("enhance_point_4m1t", 15),
         ("walk_4m2t", 10),
         ("offset_4m2t", 22),
@@ -64,15 +65,26 @@ def test_a_stream_keeps_talkers_apart_through_their_turns(scenes):
     assert scenes.gain(sources[:, last], scene.mix[0, last], scene.images[:, last]) > 14
 
 
-@pytest.mark.parametrize(("n_microphones", "pause_s"), [(2, 0), (4, 12)])
-def test_a_still_talker_keeps_their_output_when_another_moves(scenes, n_microphones, pause_s):
-    rng, time = np.random.default_rng(0), np.arange(80 * RATE) / RATE
-    still, mover = (
-        np.hstack([np.roll(x, rng.integers(RATE * 10)) for _ in range(8)])
-        for x in scenes.pick_talkers(rng, 2)
+@pytest.mark.parametrize(("seed", "n_microphones", "pause_s"), [(28, 2, 0), (3, 2, 12), (5, 4, 12)])
+def test_a_still_talker_keeps_their_output_when_another_moves(scenes, seed, n_microphones, pause_s):
+    """In the first layout, the one who moves ends up in nearly the other's direction."""
+    office, rng, time = (
+        importlib.import_module("scenes"),
+        np.random.default_rng([7, seed]),
+        np.arange(640_000) / 8000,
     )
-    dry = still, mover * (time < 40 - pause_s), mover * (time >= 40)
-    images = np.array(scenes.render(dry, scenes.office(rng, n_microphones, 3)[0])[0])
-    scene = scenes.assemble(rng, [images[0], images[1:].sum(axis=0)], images[:2, 0])
-    errors = (xica.separate(scene.mix, RATE, n_sources=2).sources - scene.images[0]) ** 2
+    still, mover = (
+        np.hstack([np.roll(x / x.std(), rng.integers(80_000)) for _ in range(8)])
+        for x in rng.permutation(office.talkers())[:2, ::2]
+    )
+    taps = office.office(rng.permutation(scenes.OFFICE_POSITIONS)[:3], 4 + 2 * np.arange(n_microphones))[
+        ..., ::2
+    ]
+    taps, moment = taps / np.linalg.norm(taps[:, :1], axis=-1, keepdims=True), rng.uniform(25, 55)
+    images = np.array(
+        scenes.render((still, mover * (time < moment - pause_s), mover * (time >= moment)), taps)[0]
+    )
+    audio = images.sum(axis=0)
+    audio += 0.01 * audio.std() * rng.standard_normal(audio.shape)
+    errors = (xica.separate(audio.astype("float32"), 8000, n_sources=2).sources - images[0, 0]) ** 2
     assert len(set(errors.reshape(2, 4, -1).sum(axis=2).argmin(axis=0))) == 1

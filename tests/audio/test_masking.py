@@ -39,6 +39,19 @@ def test_a_result_can_be_continued():
     np.testing.assert_allclose(in_two.masks, xica.cacgmm(X, 3, init=start, n_iter=7).masks, atol=1e-8)
 
 
+def test_extrapolation_reaches_the_limit_of_plain_steps_sooner(convert):
+    X = spectra().astype(complex)
+    start = xica.cacgmm(X, 3, n_iter=30)
+    limit = xica.cacgmm(X, 3, init=start, n_iter=3000).masks
+    plain, fast = (
+        to_numpy(xica.cacgmm(convert(X), 3, init=start, n_iter=45, tol=tol, kernels="reference").masks)
+        for tol in (0, 1e-6)
+    )
+    assert np.median(abs(fast - limit).mean(axis=(1, 2))) < 0.1 * np.median(
+        abs(plain - limit).mean(axis=(1, 2))
+    )
+
+
 def test_each_recording_of_a_batch_is_its_own_at_any_level():
     X, levels = spectra(), np.float32([2.0**-80, 1, 2.0**80])[:, None, None, None]
     np.testing.assert_allclose(xica.cacgmm(levels * X, 3).masks, [xica.cacgmm(X, 3).masks] * 3, atol=1e-2)
@@ -67,6 +80,7 @@ def test_degenerate_input_gives_masks(spoil, kernels):
         (abs, {}, "must be complex"),
         (lambda X: X[:, :1], {}, "EM needs 2 to 64 channels"),
         (lambda X: X.mT, {}, "bins, channels, frames"),
+        (lambda X: X, {"tol": -1}, "tol must be"),
         (lambda X: X, {"n_sources": 0}, "n_sources must be"),
         (lambda X: X, {"init": (np.ones(2), np.eye(2))}, "init must hold"),
         (lambda X: X, {"init": (np.ones(3), -np.eye(2))}, "positive definite"),

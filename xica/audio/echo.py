@@ -178,7 +178,7 @@ def _products(real: Array, imag: Array, gains: Array) -> Array:
     real, imag = real * gains, imag * gains
     cross = imag @ real.mT
     real += imag
-    return _complex(real @ real.mT - cross - cross.mT, cross - cross.mT)
+    return _complex(real @ real.mT - (cross + cross.mT), cross - cross.mT)
 
 
 def _complex(real: Array, imag: Array) -> Array:

@@ -64,6 +64,7 @@ def cacgmm(
     n_sources: int,
     *,
     n_iter: int = 20,
+    tol: float = 0,
     init: CACGMMResult | tuple[Array, Array] | None = None,
     seed: int | None = 0,
     sample_rate: float = 16_000,
@@ -82,6 +83,9 @@ def cacgmm(
         It may exceed the number of channels.
     n_iter
         The number of EM steps.
+    tol
+        Above 0, the steps are extrapolated by SQUAREM, and a bin stops before `n_iter` once its weights and
+        covariances are estimated to be this close to their limit.
     init
         An earlier result, or ``(weights, covariances)`` shaped as in one. Its order of the sources is kept.
         Without it, a random start takes some steps of its own, in which the bins are put in one order.
@@ -102,7 +106,7 @@ def cacgmm(
     given, place = as_complex_spectra(X), resolve_backend(backend)
     *batch, n_bins, size, n_frames = given.shape
     count = check_count("n_sources", n_sources, 1, MAX_SOURCES)
-    n_iter = check_count("n_iter", n_iter, 0, MAX_ITER)
+    n_iter, tol = check_count("n_iter", n_iter, 0, MAX_ITER), check_positive("tol", tol, or_zero=True)
     if not 2 <= size <= min(MAX_MICROPHONES, n_frames - 1):
         raise ValueError(
             f"X has {size} channels and {n_frames} frames, and EM needs 2 to {MAX_MICROPHONES} channels "
@@ -120,7 +124,7 @@ def cacgmm(
             mixture = Mixture(*map(join, zip(*starts, strict=True)))
         else:
             mixture = _given_start(init, flat(X), (*batch, n_bins, count))
-        mixture = chosen.repeat(angular.em_step, flat(X), mixture, times=n_iter) if n_iter else mixture
+        mixture = angular.maximised(chosen, flat(X), mixture, n_iter, tol)
         found = _masks(chosen, flat(X), mixture), *mixture
         masks, weights, B = (xp.reshape(array, (*batch, n_bins, *array.shape[1:])) for array in found)
         return CACGMMResult(*(move_like(array, given) for array in (masks, weights[..., 0], B)))
