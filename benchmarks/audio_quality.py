@@ -78,7 +78,7 @@ def unseen():
 
 def dry_clips():
     """Those with several talkers, of the scenes that no constant was fitted on."""
-    clips = (scene for scene in map(meetings.meeting, range(1, 240, 2)) if scene.name.startswith("dry"))
+    clips = (scene for scene in map(meetings.meeting, range(1000, 1120)) if scene.name.startswith("dry"))
     rows = [
         hard_scenes.gain(xica.separate(clip.audio, clip.sample_rate).sources, clip.audio[0], clip.references)
         for clip in clips

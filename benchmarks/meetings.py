@@ -1,7 +1,6 @@
 """Random scenes in which the number of talkers is to be found: 2 to 8 microphones, 1 to 4 talkers.
 
-Scenes with an even number are for fitting constants, and those with an odd one for judging. The two halves
-share no voice.
+Scenes below 1000 are for fitting constants, and the others for judging. Even and odd ones share no voice.
 """
 
 import functools

@@ -19,6 +19,7 @@ _NARROW_LEVELS = 3  # A narrow band is 2^3 bins.
 # Above the narrow bands lies little of the power. Wider ones there keep the work the same at any sample rate.
 _MOST_NARROW_BANDS, _HIGHEST_NARROW_HZ = 192, 4000
 _MOST_WIDE_BANDS = 48
+_ENOUGH_FRAMES = 90  # With fewer, the cues in time are less sure, and directions count for more.
 
 
 def align(kernels: Evaluator, Z: Array, W: Array, directions: Array, bin_hz: float) -> Array:
@@ -27,11 +28,18 @@ def align(kernels: Evaluator, Z: Array, W: Array, directions: Array, bin_hz: flo
     ``W @ Z`` are the sources, at the level at which the microphones hear them. `directions` is (bins,
     sources, microphones): the mixing vectors, made orthonormal.
     """
-    return finished(aligning_steps(kernels, Z, W, directions, bin_hz, Z.shape[0]))
+    direction_gain = max(_ENOUGH_FRAMES / Z.shape[2], 1)
+    return finished(aligning_steps(kernels, Z, W, directions, bin_hz, Z.shape[0], direction_gain))
 
 
 def aligning_steps(
-    kernels: Evaluator, Z: Array, W: Array, directions: Array, bin_hz: float, bins_in_step: int
+    kernels: Evaluator,
+    Z: Array,
+    W: Array,
+    directions: Array,
+    bin_hz: float,
+    bins_in_step: int,
+    direction_gain: float = 1,
 ) -> Steps[Array]:
     xp, n_bins, scales = namespace(Z), Z.shape[0], bin_scales(kernels, Z, W)
     orders, sums, widths = [], [], []
@@ -44,7 +52,7 @@ def aligning_steps(
             sums.append(merged)
             widths += [2**levels] * merged[0].shape[0]
     sizes = np.array(widths)
-    alike = yield from affinity(Cues(*map(join, zip(*sums, strict=True))), sizes * bin_hz)
+    alike = yield from affinity(Cues(*map(join, zip(*sums, strict=True))), sizes * bin_hz, direction_gain)
     band_order = yield from merge_by_affinity(alike, move_like(sizes.astype(np.float32), Z))
     band_of_bin = move_like(np.repeat(np.arange(len(sizes)), sizes)[:n_bins], Z)
     return permuted(join(orders), xp.take(band_order, band_of_bin, axis=0))

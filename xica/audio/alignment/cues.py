@@ -17,7 +17,6 @@ OCTAVE_WEIGHT, OCTAVE_TOLERANCE = 0.07, 1.4  # Dominance counts again an octave 
 DIRECTION_WEIGHT, DIRECTION_SHARE_BETWEEN_BANDS, DIRECTION_REACH_HZ = 0.2, 0.25, 100
 ENVELOPE_WEIGHT, ENVELOPE_REACH_HZ = 0.1, 400
 
-_ENOUGH_FRAMES = 90  # With fewer, the cues in time are less sure, and directions count for more.
 _POWER_FLOOR = 1e-30
 _LEAST_SHARE_DEVIATION = 1e-2
 _FULL_WEIGHT_QUANTILE = 0.8  # Of the bins' power. Fainter bins count less, and louder ones no more.
@@ -77,14 +76,14 @@ def _in_time(
     return (xp.concat(rows, axis=-2),)
 
 
-def affinity(bands: Cues, widths: Array) -> Steps[Array]:
+def affinity(bands: Cues, widths: Array, direction_gain: float) -> Steps[Array]:
     """How alike any two sources of different bands are: (bands, sources, bands, sources).
 
     `widths` are those of the bands in hertz, on the host.
     """
     xp, (_, size, length) = namespace(bands.direction), bands.in_time.shape
     dominance, amplitude = bands.in_time[..., : length // 2], bands.in_time[..., length // 2 :]
-    weights = move_like(_pair_weights(widths.astype(np.float32), length // 2), dominance)[..., None, :, None]
+    weights = move_like(_pair_weights(widths.astype(np.float32)), dominance)[..., None, :, None]
     yield
     # Partials of one note rise and fall together, however far apart. Cubing keeps only such close matches.
     match = xp.maximum(_products(_unit(_centred(xp.sqrt(amplitude), 2))), 0.0)
@@ -95,10 +94,10 @@ def affinity(bands: Cues, widths: Array) -> Steps[Array]:
     yield
     in_time = weights[0, ...] * _products(dominance) + envelopes
     yield
-    return in_time + weights[1, ...] * _products(bands.direction)
+    return in_time + direction_gain * weights[1, ...] * _products(bands.direction)
 
 
-def _pair_weights(widths: Array, n_frames: int) -> Array:
+def _pair_weights(widths: Array) -> Array:
     """For dominance, direction and envelope, the weight of each pair of bands: (3, bands, bands)."""
     centres = np.cumsum(widths) - widths / 2
     gap = abs(centres - centres[:, None])
@@ -106,7 +105,6 @@ def _pair_weights(widths: Array, n_frames: int) -> Array:
     octave = OCTAVE_WEIGHT / (1 + np.minimum(off_octave, off_octave.T) ** 4)
     dominance = 1 / (1 + gap / DOMINANCE_REACH_HZ) ** 2 + octave
     direction = DIRECTION_SHARE_BETWEEN_BANDS / (1 + gap / DIRECTION_REACH_HZ) ** 2
-    direction *= max(_ENOUGH_FRAMES / n_frames, 1)
     return np.stack([dominance, direction, ENVELOPE_WEIGHT / (1 + gap / ENVELOPE_REACH_HZ)]) * (gap > 0)
 
 
