@@ -42,7 +42,8 @@ def spectrum(sources: Array) -> Array:
     rise = xp.minimum(30 * xp.minimum(time, 1 - time), xp.ones_like(time))
     step = 2 ** max(1, n_samples.bit_length() - 4)  # A length with small factors alone.
     transform = xp.fft.fft if is_complex(xp, sources) else xp.fft.rfft
-    return transform(sources * (rise * rise * (3 - 2 * rise)), n=step * -(-n_samples // step))
+    # Without a norm, NumPy transforms single precision in double.
+    return transform(sources * (rise * rise * (3 - 2 * rise)), n=step * -(-n_samples // step), norm="ortho")
 
 
 def correlation_time(spectra: Array, is_real: bool) -> Array:
