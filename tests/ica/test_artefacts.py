@@ -91,6 +91,16 @@ def test_blinks_and_spikes_are_sources(n_channels, noise, width):
     assert worst_correlation(result.sources, sources).min() > 0.97
 
 
+@pytest.mark.filterwarnings("ignore::xica.OutlierWarning")
+def test_a_source_of_a_few_spikes_alone_is_kept():
+    rng = np.random.default_rng(1)
+    sources = rng.laplace(size=(40, 4, 3000))
+    sources[:, 0] = 60 * (np.arange(3000) % 700 == 100)
+    result = xica.auxica(rng.normal(size=(40, 4, 4)) @ sources)
+    assert not result.rejected.any()
+    assert worst_correlation(result.sources, sources).min() > 0.99
+
+
 @ignore_unclear
 @pytest.mark.parametrize("count", [2, 5])
 def test_missing_value_codes_in_the_foetal_ecg(data_dir, count):

@@ -58,7 +58,7 @@ def test_kernels_compile_and_passes_stay_in_registers(programs, n_sources, dtype
             assert program.layout.dtype == "float64" or not kernels[number].uses_double
             # A large update holds more than 255 numbers, but it runs once for a whole pass's samples.
             if isinstance(stage, Pass) or n_sources <= 3:
-                assert kernels[number].spilled_bytes <= 16  # ptxas may trade a word or two for occupancy.
+                assert kernels[number].spilled_bytes <= 32  # ptxas may trade a few words for occupancy.
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from .._core.backends import namespace
 from .._core.control import may_hold
 from .._core.interfaces import Array, Fields
-from .._core.linalg import is_complex, power, row_power, tiny
+from .._core.linalg import is_complex, power, row_power, sorting_matrix, tiny
 from .._core.stacks import replaced, subset
 
 _TAIL_SHARES = (0.3, 0.12, 0.04)  # Artefacts must be rarer than the last, or a burst of noise than the first.
@@ -25,8 +25,8 @@ _SMOOTH_JUMP, _MOST_WAVES = 0.3, 2  # From one sample to the next, as a share of
 _LEAST_LEAK, _LEAK_BY_CHANCE = 0.001, 30.0  # Of a source's power. The second is over T.
 _LONE_GAP, _LEAST_GAP, _OUTLIER_RATIO = 30.0, 3.0, 10.0
 
-type Refit = Callable[[Array, Array], Fields]
-"""From a mask of some problems and their samples' weights, a rough fit with its "sources"."""
+type Refit = Callable[[Array, Array, Array], Fields]
+"""From a mask of some problems, their weights and a permutation of their sources: a rough fit from those."""
 
 
 def find_artefacts(sources: Array, demixing: Array, rank: Array, weight: Array, refit: Refit) -> Array | None:
@@ -36,8 +36,8 @@ def find_artefacts(sources: Array, demixing: Array, rank: Array, weight: Array, 
     ratio = xp.maximum((upper / lower) ** _TAIL_POWER, xp.full_like(upper, _SUSPECT_RATIO))
     is_suspect = xp.any(size > ratio * upper, axis=1, keepdims=True)
     is_burst = xp.zeros_like(is_suspect)
-    if may_hold(xp.count_nonzero(upper > _BURST_RATIO / 2 * usual, axis=(1, 2)) > 1):
-        is_suspect |= (is_burst := _noise_burst(size, usual, is_complex(xp, sources)))
+    if may_hold(is_long := xp.count_nonzero(upper > _BURST_RATIO / 2 * usual, axis=1, keepdims=True) > 1):
+        is_suspect |= (is_burst := is_long & _noise_burst(size, usual, is_complex(xp, sources)))
     if not xp.any(is_suspect):
         return None
     n_suspects, n_samples = (xp.count_nonzero(mask, axis=(1, 2)) for mask in (is_suspect, weight))
@@ -45,7 +45,9 @@ def find_artefacts(sources: Array, demixing: Array, rank: Array, weight: Array, 
         return None
     own = subset((sources, size, demixing, rank, weight, n_samples, is_suspect, is_burst), is_open)
     sources, size, demixing, rank, weight, n_samples, is_left_out, is_burst = own
-    clean = refit(is_open, xp.where(is_left_out, 0.0, weight))
+    # A source may be silent in the other samples. It goes last, where a fit of lower rank leaves it out.
+    order = sorting_matrix(xp, -row_power(xp, xp.where(is_left_out, 0.0, size)).mT)
+    clean = refit(is_open, xp.where(is_left_out, 0.0, weight), order)
 
     clean_size = _size(clean["sources"], weight)
     upper = _quantiles(xp.where(is_burst, 0.0, clean_size), (weight > 0) & ~is_burst)[-1]

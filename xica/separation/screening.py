@@ -53,9 +53,10 @@ class Screening:
         if not namespace(X).any(is_open):
             return None
 
-        def refit(is_chosen: Array, weight: Array) -> Fields:
+        def refit(is_chosen: Array, weight: Array, order: Array) -> Fields:
             values = subset((X, job, fields["_minimiser"]), is_open)
             own, (start, _, n_sources), rows = subset(values, is_chosen)
+            rows = namespace(X).astype(order.mT, rows.dtype) @ rows
             plan = self.fit.plan._replace(tol=0.0, max_iter=_ROUGH_ITERATIONS, is_resumed=False)
             rough = dataclasses.replace(self.fit, plan=plan, keep_order=True, history=False)
             return self._with_sources(rough, own, Job(start._replace(demixing=rows), weight, n_sources))

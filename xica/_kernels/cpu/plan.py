@@ -39,14 +39,15 @@ def compile_program(program: Program, lanes: int) -> Plan:
         writer.pass_(stage) if isinstance(stage, Pass) else writer.updates(stage) for stage in program.stages
     ]
     objects = [
-        base64.b64encode(object_code(source, effort)).decode() for effort, source in writer.sources.items()
+        base64.b64encode(object_code("".join(parts), effort)).decode()
+        for effort, parts in writer.sources.items()
     ]
     return Plan(objects=objects, stages=stages, lanes=lanes, n_slots=writer.n_slots)
 
 
 class _Writer:
     def __init__(self, program: Program, lanes: int) -> None:
-        self.sources: dict[int, str] = collections.defaultdict(str)
+        self.sources: dict[int, list[str]] = collections.defaultdict(list)
         """The IR to compile at each of LLVM's optimisation levels."""
         self.n_slots = program.n_slots
         self._program, self._printer = program, Printer(program.layout, lanes, TILE_VECTORS)
@@ -88,5 +89,5 @@ class _Writer:
     def _define(self, function: str, effort: int = 2) -> str:
         if (function, effort) not in self._names:
             self._names[function, effort] = name = f"f{len(self._names)}"
-            self.sources[effort] += f"define void @{name}{function}"
+            self.sources[effort].append(f"define void @{name}{function}")
         return self._names[function, effort]
