@@ -14,7 +14,7 @@ from xica._kernels.wide import WideKernels
 
 PATHS = ["numpy-reference", "numpy-fused", "strict-reference", "cupy-reference", "cupy-fused"]
 # On array-api-strict, the many small steps of learning densities take these files several minutes.
-SLOW_WHEN_STRICT = {"test_artefacts", "test_auto", "test_components", "test_hard_wide_input", "test_learned"}
+SLOW_WHEN_STRICT = {"test_artefacts", "test_auto", "test_components", "test_learned"}
 
 
 class GpuModule(pytest.Module):

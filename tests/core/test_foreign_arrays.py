@@ -19,7 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::xica.ConvergenceWarning", "igno
 
 TRIAL = mixture(2, 500, dtype="float32", n_trials=4)
 SPECTRA = mixture(2, 200, dtype="complex64", n_trials=9).signals
-AUDIO = mixture(2, 8000, kind="sparse", dtype="float32").signals
+TALK = mixture(2, 8000, kind="sparse", dtype="float32")
+AUDIO = TALK.mixing @ (TALK.sources * np.float32(np.arange(8000) // [[1300], [1900]] % 2 + 0.05))
 TABLE = np.ascontiguousarray(mixture(3, 100, dtype="float32").signals.T)
 X, Y = TABLE[:, :2], TABLE[:, 2:]
 FIXED = {"method": "auxica1", "max_iter": 3, "tol": 0}

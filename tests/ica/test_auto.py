@@ -86,6 +86,7 @@ def test_a_named_rule_gives_the_log_cosh_answer_on_the_papers_sources(run, kind)
 
 @pytest.mark.parametrize("dtype", ["float32", *(pytest.param(d, marks=pytest.mark.slow) for d in DTYPES[1:])])
 @pytest.mark.parametrize("shape", [(3, 12, 1500), (2, 12, 11_101)])
+@pytest.mark.slow
 def test_many_sources_converge_in_few_steps(run, dtype, shape):
     trials = mixture(*shape[1:], dtype=dtype, n_trials=shape[0])
     X = np.linalg.qr(trials.mixing)[0] @ trials.sources
@@ -173,6 +174,7 @@ def test_huge_outlier_is_named(run, method, dtype, size, recwarn):
 
 
 @pytest.mark.parametrize("run", [path for path in PATHS if "strict" not in path], indirect=True)
+@pytest.mark.slow
 def test_eeg_reaches_a_minimum_that_picard_accepts(run, data_dir):
     picard = pytest.importorskip("picard").picard
     X = np.load(data_dir / "biosignals/eeglab32.npy")

@@ -6,7 +6,7 @@ import pytest
 import xica
 from tests.support.checks import mixture, worst_correlation
 
-pytestmark = pytest.mark.parametrize("dtype", ["float32", "complex128"])
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("dtype", ["float32", "complex128"])]
 
 
 @pytest.fixture
@@ -16,7 +16,6 @@ def trial(dtype):
     return np.linalg.qr(drawn.mixing)[0] @ drawn.sources, drawn.sources
 
 
-@pytest.mark.slow
 def test_units_and_offsets_do_not_matter(run, trial):
     X, _ = trial
     expected = run(X, center=True).sources
@@ -25,7 +24,6 @@ def test_units_and_offsets_do_not_matter(run, trial):
         assert worst_correlation(run(changed.astype(X.dtype), center=True).sources, expected) > 0.99
 
 
-@pytest.mark.slow
 def test_singular_problems_harm_no_other(run, trial):
     X, truth = trial
     with pytest.warns(xica.RankWarning):

@@ -33,7 +33,7 @@ def resonator(hertz):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("n_sources", [2, 4, 10])
+@pytest.mark.parametrize("n_sources", [2, 4, pytest.param(10, marks=pytest.mark.slow)])
 def test_random_mixtures_of_twenty_distributions(n_sources):
     rng = np.random.default_rng(n_sources + 100)
     trials = [draw(rng, random_names(rng, n_sources), 5000) for _ in range(100)]

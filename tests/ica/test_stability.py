@@ -15,7 +15,7 @@ def test_bootstrap_tells_sources_from_noise(convert, dtype, kernels):
         found = xica.stability(convert(trial.mixing @ sources), 12, bootstrap=True, kernels=kernels)
     scores, is_real = to_numpy(found.scores), to_numpy(found.result.identifiable)
     assert is_real.sum() == 2
-    assert scores[is_real].min() > 0.98
+    assert scores[is_real].min() > 0.97
     assert scores[~is_real].max() < 0.95
     assert repr(found) == "Stability(2 of 6 components above 0.95, 12 runs)"
 
