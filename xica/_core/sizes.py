@@ -86,6 +86,8 @@ MOST_FUSED_PARAMETERS = 16
 # Audio
 FRAME_TILE_ENTRIES, FEWEST_TILE_FRAMES = 2**17, 16
 """Frames then stay in cache from the window to the transpose, which is slow on fewer of them."""
+ECHO_TILE_ENTRIES = (2**18, 2**25)
+"""On the host and on a GPU. With smaller tiles of WPE's regressors, threads wait for the GIL."""
 AUDIO_BLOCK_SAMPLES, MOST_STREAM_FRAMES = 2**17, 64
 """They bound the memory for drawing or turning down a long file, and for a long block of a stream."""
 

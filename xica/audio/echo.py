@@ -162,7 +162,7 @@ def _without_echo(X: Array, G: Array, delay: int) -> Array:
 
 def _by_bins(X: Array, taps: int, work: Callable[[slice], None]) -> None:
     entries = 2 * math.prod(X.shape) * taps
-    most = (sizes.HOST_TILE_ENTRIES if on_host(X) else sizes.GPU_TILE_ENTRIES)[1] * X.shape[0] // entries
+    most = sizes.ECHO_TILE_ENTRIES[not on_host(X)] * X.shape[0] // entries
     tiles = list(spans(X.shape[0], most))
     for_each(X, lambda number: work(tiles[number]), len(tiles), entries)
 
