@@ -147,3 +147,10 @@ def test_discrete_sources_with_a_gaussians_first_five_moments():
     sources = rng.choice([-1.0, 0.0, 1.0], p=[1 / 6, 2 / 3, 1 / 6], size=(20, 6, 5000))
     result = xica.auxica(rng.normal(size=(20, 6, 6)) @ sources)
     assert worst_correlation(result.sources, sources).min() > 0.99
+
+
+def test_many_sources_whose_mixtures_look_gaussian():
+    trial = xica.datasets.mixture("stationary", 100, 9000, dtype="float32", seed=0)
+    result = xica.auxica(trial.signals)
+    assert result.identifiable.all()
+    assert worst_correlation(result.sources, trial.sources) > 0.97

@@ -1,4 +1,4 @@
-"""Fresh starts, for three or more discrete sources that are so mixed that no turn of a pair helps."""
+"""Other starts, for where learning densities from the usual one leads nowhere."""
 
 import numpy as np
 
@@ -15,12 +15,30 @@ from .models.learned import Learned
 from .sweeps import sweep_problems
 
 _FASTICA, _LEARNING = Plan("fastica", MODELS["logcosh"], 0.0, 40), Plan("auto", Learned(), 1e-3, 40)
+_ROUGH = _FASTICA._replace(tol=1e-3, max_iter=60)
+_MANY_SOURCES, _FAINT_CHI_SQUARED = 17, 40.0  # A Gaussian source has about 12.
 _LEAST_GAIN = 0.1
+
+
+def with_rough_separation(kernels: Kernels, Z: Array, start: Estimate) -> Estimate:
+    """The start after some FastICA, in the running problems whose sources all look Gaussian.
+
+    Mixtures of many sources do, unless the samples are very many. A density learned from them is only noise.
+    """
+    if Z.shape[1] < _MANY_SOURCES:
+        return start
+    xp, (each,) = namespace(Z), kernels.run(negentropy, Z, start.W, start.weight)
+    chi_squared = 2 * count_samples(Z, start) * xp.mean(each, axis=1, keepdims=True)
+    if not xp.any(is_faint := start.running & (chi_squared < _FAINT_CHI_SQUARED)):
+        return start
+    rough = first_state(orthogonalise(xp, start.W), (), start.weight)._replace(running=is_faint)
+    return start._replace(W=xp.where(is_faint, sweep_problems(kernels, Z, rough, _ROUGH, None).W, start.W))
 
 
 def restart(kernels: Kernels, Z: Array, estimate: Estimate, seed: int) -> tuple[Array, Array]:
     """W from a random start, and whether it is clearly better.
 
+    It is for three or more discrete sources that are so mixed that no turn of a pair helps.
     Seed 0 runs FastICA, whose one smooth model has no such minima where it suits. The others learn densities.
     """
     xp, (_, size, n_samples) = namespace(Z), Z.shape

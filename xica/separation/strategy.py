@@ -14,6 +14,7 @@ from .learning import learn
 from .models import MODELS
 from .models.contrast import CLEAR_EVIDENCE
 from .models.learned import Learned
+from .restart import with_rough_separation
 from .rules.quasi_newton import descend, in_single, like, quasi_newton
 from .sweeps import sweep_problems
 
@@ -86,6 +87,8 @@ def _adapt(
             return learn(kernels, Z, start, plan, watch)
         return rerun(quasi_newton(kernels, Z, start, plan, watch)[0], start.running)
 
+    if isinstance(plan.model, Learned) and plan.tol > 0 and not plan.is_resumed:
+        now = with_rough_separation(kernels, Z, now)
     if (plan.method == "auto" and not plan.is_resumed) or namespace(Z).any(now.running):
         now = fitted(now)
     for n_escapes in range(_MOST_ESCAPES + 1):
