@@ -1,4 +1,4 @@
-"""The time of `separate`, `auxiva`, `ilrma` and the stream separator beside the peers, and of a long file."""
+"""The time of `separate`, `wpe`, `cacgmm` and the stream separator beside the peers, and of a long file."""
 
 import argparse
 import functools
@@ -33,27 +33,6 @@ def separation():
             functools.partial(peers.ssspy_aligned, X),
         )
         print_row(scene.name, ours, theirs, theirs / ours)
-
-
-def models():
-    print_header(
-        "Call", "Scene", "xica", "ssspy", "pyroomacoustics", "torchiva IP", "torchiva ISS", "Fastest / xica"
-    )
-    others = {
-        xica.auxiva: (peers.ssspy_auxiva, peers.pyroomacoustics),
-        xica.ilrma: (peers.ssspy_ilrma, peers.pyroomacoustics_ilrma),
-    }
-    for function, numpy_peers in others.items():
-        for scene in map(scenes.recorded, ("office2", "office4")):
-            X = xica.stft(scene.audio, scene.sample_rate)
-            own = functools.partial(function, X, method="auxica1", max_iter=N_ITER, tol=0)
-            calls = [peer(X, N_ITER) for peer in numpy_peers]
-            calls += [
-                peer(X, N_ITER, is_low_rank=function is xica.ilrma)
-                for peer in (peers.torchiva_ip, peers.torchiva_iss)
-            ]
-            ours, *theirs = in_turns_ms(own, *calls)
-            print_row(function.__name__, scene.name, ours, *theirs, min(theirs) / ours)
 
 
 def stream():
@@ -158,7 +137,7 @@ def gpu():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = "separation models echo_and_masks stream slowest_block long_file long_meeting gpu"
+    parts = "separation echo_and_masks stream slowest_block long_file long_meeting gpu"
     parser.add_argument("parts", nargs="+", choices=parts.split())
     for part in parser.parse_args().parts:
         globals()[part]()

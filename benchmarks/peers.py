@@ -54,10 +54,6 @@ def ssspy_aligned(X):
     )[1]
 
 
-def ssspy_auxiva(X, n_iter):
-    return ssspy_iva(X, n_iter, "IP")
-
-
 def ssspy_ilrma(X, n_iter, seed=0):
     from ssspy.bss.ilrma import GaussILRMA
 

@@ -1,10 +1,10 @@
-"""Milliseconds for the whole call (checks, whitening, 20 AuxICA1 iterations, sources), beside the peers."""
+"""Milliseconds for the whole call (checks, whitening, 20 AuxICA1 iterations, sources), beside torchiva."""
 
 import argparse
 import functools
 
 import peers
-from timing import median_ms, print_header, print_row
+from timing import in_turns_ms, median_ms, print_header, print_row
 
 import xica
 
@@ -23,12 +23,11 @@ def ours(X, n_iter=N_ITER):
 
 
 def on_cpu():
-    others = [peers.ssspy, peers.pyroomacoustics, peers.torchiva_ip, peers.torchiva_iss]
+    others = [peers.torchiva_ip, peers.torchiva_iss]
     print_header("Shape", "xica", *(peer.__name__ for peer in others), "Fastest peer / xica")
     for shape in CPU_SHAPES:
         X = signals(*shape)
-        own = median_ms(ours(X))
-        times = [median_ms(peer(X, N_ITER), fewest=1) for peer in others]
+        own, *times = in_turns_ms(ours(X), *(peer(X, N_ITER) for peer in others), rounds=1)
         print_row(shape, own, *times, min(times) / own)
 
 
