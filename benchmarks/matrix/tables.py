@@ -7,6 +7,7 @@ to 1e-6 and finds h_NIC.
 """
 
 import functools
+import importlib
 import math
 
 import numpy as np
@@ -43,6 +44,13 @@ def correlated(shape, dtype, n_pairs, condition=1):
     return X.astype(dtype), Y.astype(dtype)
 
 
+def cca_zoo():
+    """Version 4.0.1 imports a private function that scikit-learn 1.10 has renamed."""
+    private = importlib.import_module("sklearn.utils._array_api")
+    private.device = private.array_device
+    return imported("cca_zoo.linear.CCA")
+
+
 def cca_case(shape, dtype, n_pairs, condition=1, as_estimator=False):
     """scikit-learn's CCA is left out: it iterates, and takes seconds on the larger tables."""
     X, Y = correlated(shape, dtype, n_pairs, condition)
@@ -53,7 +61,7 @@ def cca_case(shape, dtype, n_pairs, condition=1, as_estimator=False):
         return xica.cca(X, Y, n_pairs)
 
     solvers = {
-        "cca-zoo": lambda x, y: imported("cca_zoo.linear.CCA")(n_pairs).fit([x, y]),
+        "cca-zoo": lambda x, y: cca_zoo()(n_pairs).fit([x, y]),
         "statsmodels": lambda x, y: imported("statsmodels.multivariate.cancorr.CanCorr")(y, x),
     }
     if condition > 1:  # It drops the weak directions, and its correlations are off by 8e-3.
